@@ -1,0 +1,1 @@
+"""Darknet: `.cfg` networks and `.data` datasets, for the pjreddie, AlexeyAB and Hank.ai forks."""

@@ -1,0 +1,93 @@
+"""How Darknet's loader sizes boxes. The forks differ, and nothing in a cfg names its fork."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from anchor_adapters.darknet.syntax import Section
+from anchor_core.geometry import Pair
+from anchor_core.resize import Mode, Resize, Scale, Step, View
+
+# Only the maintained forks (AlexeyAB, Hank.ai) know these.
+MAINTAINED_WORDS = {
+    *("letter_box", "mosaic", "iou_loss", "iou_thresh", "scale_x_y", "new_coords", "nms_kind", "group_id"),
+    *("Gaussian_yolo", "scale_channels", "sam", "reorg3d", "local_avgpool"),
+}
+SIZE_STEP_PX = 32
+ORIGINAL_RANDOM_PX = range(320, 609, SIZE_STEP_PX)  # whatever the cfg's own size
+DEFAULT_RANDOM_ZOOM = 1.4
+MAX_JITTER = 0.49
+
+
+@dataclass(frozen=True)
+class EdgeJitter:
+    """The maintained forks: each edge of the image moves in or out by up to `share` of it."""
+
+    share: float
+    zoom: float  # the head's `resize`
+
+    def __call__(self, view: View, rng: np.random.Generator) -> View:
+        near, far = rng.uniform(-self.share, self.share, (2, *view.wh.shape))
+        inset = rng.uniform(1 - self.zoom, 1 - 1 / self.zoom, view.wh.shape[1]) / 2
+        window = np.maximum(1 - near - far - 2 * inset, 0.1)
+        return view.cropped((near + inset) * view.image_wh, window * view.image_wh)
+
+
+@dataclass(frozen=True)
+class AspectJitter:
+    """pjreddie: each side stretches by up to `share`, before letterboxing."""
+
+    share: float
+
+    def __call__(self, view: View, rng: np.random.Generator) -> View:
+        return view.scaled(np.asarray(rng.uniform(1 - self.share, 1 + self.share, view.wh.shape)))
+
+
+def read_resize(
+    net: Section, layers: Sequence[Section], loader: Section, asked: Mode | None
+) -> tuple[Resize, str]:
+    """The resize rule and its description. `loader` is the last head, whose settings the loader takes."""
+    width, height = net.integer("width", 0), net.integer("height", 0)
+    if min(width, height) < SIZE_STEP_PX:
+        raise net.error("width", f"[net] needs a `width` and a `height` of {SIZE_STEP_PX} or more")
+    shown = sorted(
+        MAINTAINED_WORDS & {word for part in (net, *layers) for word in (part.name, *part.options)}
+    )
+    own: Mode = "letterbox" if net.integer("letter_box", 0) else "stretch"
+    mode = asked or own
+    original = mode != own and not shown
+    if asked:
+        why = "as --resize asks" + (", with pjreddie's augmentation" if original else "")
+    elif shown:
+        why = (
+            f"as AlexeyAB and Hank.ai do (only they have `{'letter_box' if own != 'stretch' else shown[0]}`)"
+        )
+    else:
+        why = "as AlexeyAB and Hank.ai do (for pjreddie's fork, give --resize letterbox)"
+
+    jitter = float(np.clip(loader.number("jitter", 0.2), 0, MAX_JITTER))
+    zoom = max(loader.number("resize", 1), 1)
+    random = loader.number("random", 0)
+    sizes_px: list[Pair] = [(width, height)]
+    if random > 0:
+        sizes_px = (
+            [(side, side) for side in ORIGINAL_RANDOM_PX]
+            if original
+            else _random_sizes_px(width, height, random)
+        )
+    steps: tuple[Step, ...] = (
+        AspectJitter(jitter) if original else EdgeJitter(jitter, zoom),
+        Scale(mode, tuple(sizes_px)),
+    )
+    verb = "stretched" if mode == "stretch" else "letterboxed"
+    return Resize(mode, (width, height), steps), f"{verb} to {width}x{height}, {why}"
+
+
+def _random_sizes_px(width: int, height: int, random: float) -> list[Pair]:
+    """A zoom from 1 to the limit, inverted half the time, plus one step."""
+    zooms = np.linspace(1, DEFAULT_RANDOM_ZOOM if random == 1 else max(random, 1 / max(random, 0.01)), 16)
+    sizes_px = (np.outer([*zooms, *(1 / zooms)], [width, height]) / SIZE_STEP_PX + 1).round() * SIZE_STEP_PX
+    return [(w, h) for w, h in sizes_px.tolist()]

@@ -1,0 +1,60 @@
+"""Reading files."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from anchor_core.errors import AnchorError
+
+MAX_CONFIG_BYTES = 2**20
+READ_BYTES = 2**16
+
+
+def read_text(path: Path) -> str:
+    """Text that `to_bytes` turns back into the same bytes, whatever their encoding and line ends."""
+    return path.read_bytes().decode("utf-8", "surrogateescape")
+
+
+def to_bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def read_config(path: Path) -> str:
+    if path.stat().st_size > MAX_CONFIG_BYTES:
+        raise AnchorError(f"{path}: over {MAX_CONFIG_BYTES >> 20} MB, which is too large for a config")
+    return _refuse_binary(path, read_text(path))
+
+
+def read_lines(path: Path) -> list[str]:
+    """The lines that hold something, trimmed."""
+    text = _refuse_binary(path, read_text(path)).lstrip("\ufeff")
+    return [line for line in map(str.strip, text.splitlines()) if line]
+
+
+def read_small(path: str) -> bytes | None:
+    """None if there is no such file. Under half the cost of `open`, which counts with 100,000 files."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    try:
+        parts = [os.read(descriptor, READ_BYTES)]
+        while len(parts[-1]) == READ_BYTES:
+            parts.append(os.read(descriptor, READ_BYTES))
+        return b"".join(parts)
+    except OSError as error:
+        raise AnchorError(f"{path}: {error.strerror}") from error
+    finally:
+        os.close(descriptor)
+
+
+def as_path(written: str) -> Path:
+    """A path from a user's file, which may have been written on Windows."""
+    return Path(os.path.expanduser(written.strip("\"'").replace("\\", "/")))
+
+
+def _refuse_binary(path: Path, text: str) -> str:
+    if "\0" in text:
+        raise AnchorError(f"{path}: not plain text (UTF-16, or a binary file): save it as UTF-8")
+    return text

@@ -1,0 +1,156 @@
+"""What a reader returns, and the checks that boxes from every format go through."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Callable, TypeVar
+
+import numpy as np
+
+from anchor_core.boxes import Boxes, scramble, snap_shares
+from anchor_core.errors import AnchorError
+from anchor_core.geometry import Array
+
+T = TypeVar("T")
+
+CHUNK_FILES = 2000
+MAX_UNREADABLE_SHARE = 0.1  # beyond this, what is left may not represent the dataset
+ROUNDING_SHARE = 1e-4  # a box that overhangs its image by less was only rounded
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    image_sizes: bool = True
+    include_ignored: bool = False
+    progress: Callable[[int, int], None] = lambda done, total: None
+
+    def chunks(self, files: Sequence[T]) -> Iterator[Sequence[T]]:
+        for start in range(0, len(files), CHUNK_FILES):
+            yield files[start : start + CHUNK_FILES]
+            self.progress(min(start + CHUNK_FILES, len(files)), len(files))
+
+
+@dataclass(frozen=True)
+class Reason:
+    what: str
+    remedy: str = ""  # only where the label is unreadable, as opposed to left out by rule
+
+
+@dataclass(frozen=True)
+class Tally:
+    count: int
+    first: str  # file and line
+
+
+class Tallies(dict[Reason, Tally]):
+    def add(self, reason: Reason, count: int, first: str) -> None:
+        known = self.get(reason, Tally(0, first))
+        self[reason] = Tally(known.count + count, known.first)
+
+    def add_where(self, reason: Reason, hit: Array, place: Callable[[int], str]) -> None:
+        if hit.any():
+            self.add(reason, int(hit.sum()), place(int(hit.argmax())))
+
+    def merge(self, others: Iterable[Tallies]) -> Tallies:
+        for other in others:
+            for reason, tally in other.items():
+                self.add(reason, tally.count, tally.first)
+        return self
+
+
+NOT_NUMBERS = Reason("not a box", "mend or remove that entry")
+NO_IMAGE_SIZE = Reason("image missing or unreadable", "restore the image, as letterboxing needs its size")
+OUTSIDE = Reason("outside the image", "check the coordinates' units and the image's size")
+EMPTY = Reason("zero size")
+IGNORED = Reason("difficult, crowd or ignored (--include-ignored keeps them)")
+DUPLICATE = Reason("duplicate")
+OTHER_CLASS = Reason("not one of the config's classes")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    source: str
+    boxes: Boxes
+    image_count: int  # with backgrounds
+    skipped: Tallies
+    quirks: Tallies = field(default_factory=Tallies)  # read here, though a trainer may misread them
+    notes: tuple[str, ...] = ()
+    declared_classes: int = 0  # where the dataset states a count
+
+    def require_sound(self) -> None:
+        unreadable = {reason: tally for reason, tally in self.skipped.items() if reason.remedy}
+        lost = sum(tally.count for tally in unreadable.values())
+        if lost > MAX_UNREADABLE_SHARE * (lost + len(self.boxes)):
+            reason, tally = max(unreadable.items(), key=lambda item: item[1].count)
+            raise AnchorError(
+                f"{tally.first}: {reason.what}: {reason.remedy}. "
+                f"{lost:,} of {lost + len(self.boxes):,} labels are unusable, too many to fit to the rest"
+            )
+        if not len(self.boxes):
+            causes = [f"{tally.count:,} skipped: {reason.what}" for reason, tally in self.skipped.items()]
+            raise AnchorError(
+                f"{self.source}: no boxes in {self.image_count:,} images"
+                + "".join(f"; {cause}" for cause in (*causes, *self.notes))
+                + ". Point --data at labelled training images"
+            )
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Boxes as a reader found them, before any check."""
+
+    corners_share: Array  # (4, n): left, top, right, bottom
+    image_index: Array
+    class_index: Array
+    image_wh_px: Array  # (2, images); not positive where unknown
+    place: Callable[[int], str]
+
+    def checked(
+        self, class_names: Sequence[str], skipped: Tallies, faults: Sequence[tuple[Reason, Array]] = ()
+    ) -> Boxes:
+        """The usable boxes, clipped to their images. The rest are counted in `skipped`, by first fault."""
+        image_wh_px = self.image_wh_px.astype(np.float32).take(self.image_index, axis=1)
+        with np.errstate(all="ignore"):
+            start, end = (
+                np.minimum(*np.split(self.corners_share, 2)),
+                np.maximum(*np.split(self.corners_share, 2)),
+            )
+            flat = np.minimum(*snap_shares(end - start)) <= 0
+            start[start < -ROUNDING_SHARE], end[end > 1 + ROUNDING_SHARE] = 0, 1
+            wh_share = snap_shares(end - start)
+        kept = np.ones(len(self.image_index), bool)
+        for reason, hit in (
+            *faults,
+            (NO_IMAGE_SIZE, ~(np.minimum(*image_wh_px) > 0)),
+            (NOT_NUMBERS, ~np.isfinite(self.corners_share).all(axis=0)),
+            (EMPTY, flat),
+            (OUTSIDE, np.minimum(*wh_share) <= 0),
+        ):
+            skipped.add_where(reason, hit & kept, self.place)
+            kept &= ~hit
+        repeated = self._repeated(kept)
+        skipped.add_where(DUPLICATE, repeated, self.place)
+        boxes = Boxes(wh_share, self.image_index, self.class_index, tuple(class_names), image_wh_px)
+        kept &= ~repeated
+        return boxes if kept.all() else boxes.take(np.flatnonzero(kept))
+
+    def _repeated(self, kept: Array) -> Array:
+        key = self.image_index.astype(np.uint64) << np.uint64(32) | self.class_index.astype(np.uint64)
+        for corner in self.corners_share:
+            key = scramble(key) ^ corner.view(np.uint64)
+        ordered = np.sort(key)
+        repeated = np.zeros(len(key), bool)
+        suspects = np.flatnonzero(np.isin(key, ordered[1:][ordered[1:] == ordered[:-1]]) & kept)
+        repeated[suspects] = True
+        repeated[suspects[np.unique(key[suspects], return_index=True)[1]]] = False
+        return repeated
+
+
+def as_number(value: object) -> float:
+    """NaN for anything that is not a number, so that its box is counted and not fatal."""
+    try:
+        return float(value)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        return math.nan

@@ -1,0 +1,146 @@
+"""YOLO text labels: one file an image, one box or polygon a line, in shares of the image."""
+
+from __future__ import annotations
+
+import codecs
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from anchor_adapters.labels.dataset import Dataset, ReadOptions, Reason, Rows, Tallies, as_number
+from anchor_adapters.labels.images import image_sizes_px
+from anchor_adapters.labels.pairing import LabelFinder
+from anchor_core.boxes import Boxes
+from anchor_core.geometry import Array
+
+MAX_CLASSES = 100_000
+PIXEL_THRESHOLD = 1.5  # shares a little over 1 are sloppy; beyond this they are in other units
+
+BAD_ROW = Reason("not a YOLO row", "write `class x y width height` or a polygon, in UTF-8")
+PIXELS = Reason("pixel values where YOLO text needs 0 to 1", "divide them by the image's width and height")
+NEGATIVE = Reason("negative width or height", "mend that row")
+BOM = Reason("a byte-order mark")
+DECIMAL_COMMA = Reason("decimal commas")
+FLOAT_CLASS = Reason("a class with a decimal point")
+EXTRA_COLUMNS = Reason("more than five columns")
+
+
+def read_yolo(
+    source: str,
+    images: Sequence[str],
+    options: ReadOptions,
+    class_names: Sequence[str] = (),
+    *,
+    keypoints: bool = False,
+) -> Dataset:
+    """Read each image's label file. With `keypoints`, long rows are a box and its points, not a polygon."""
+    finder, skipped, quirks = LabelFinder(), Tallies(), Tallies()
+    parts, unlabelled, done = [], [], 0
+    for chunk in options.chunks(images):
+        paths, texts = zip(*map(finder.read, chunk))
+        unlabelled += [path for path, text in zip(paths, texts) if text is None]
+        sizes_px = image_sizes_px(chunk) if options.image_sizes else np.ones((2, len(chunk)))
+        table = _Table.of(paths, [text or b"" for text in texts], quirks)
+        boxes = table.boxes(sizes_px, keypoints, skipped, quirks)
+        parts.append(replace(boxes, image_index=boxes.image_index + done))
+        done += len(chunk)
+
+    class_index = np.hstack([part.class_index for part in parts])
+    unnamed = range(len(class_names), class_index.max(initial=-1) + 1)
+    boxes = Boxes(
+        wh_share=np.hstack([part.wh_share for part in parts]),
+        image_index=np.hstack([part.image_index for part in parts]),
+        class_index=class_index,
+        class_names=(*class_names, *(f"class {number}" for number in unnamed)),
+        image_wh_px=np.hstack([part.image_wh_px for part in parts]),
+    )
+    notes = [f"{len(unlabelled):,} images have no label file (first: {path})" for path in unlabelled[:1]]
+    return Dataset(source, boxes, len(images), skipped, quirks, tuple(notes))
+
+
+@dataclass(frozen=True)
+class _Table:
+    """Many files' numbers, parsed in one call. Rows are the lines that hold something."""
+
+    paths: Sequence[str]
+    numbers: Array  # NaN for a word
+    row_start: Array  # into `numbers`
+    row_length: Array
+    row_file: Array
+    row_line: Array
+    float_class: Array
+
+    @classmethod
+    def of(cls, paths: Sequence[str], texts: list[bytes], quirks: Tallies) -> _Table:
+        joined = b"\n".join([b"", *texts, b"\n\n"])
+        for reason, odd, plain in ((BOM, codecs.BOM_UTF8, b""), (DECIMAL_COMMA, b",", b".")):
+            if odd[:1] in joined:
+                quirks.add_where(reason, np.array([odd in text for text in texts]), paths.__getitem__)
+                texts = [text.replace(odd, plain) for text in texts]
+                joined = joined.replace(odd, plain)
+        if b"\r" in joined:
+            texts = [text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") for text in texts]
+            joined = b"\n".join([b"", *texts, b"\n\n"])
+
+        data = np.frombuffer(joined, np.uint8)
+        blank = data <= ord(" ")
+        word_start = np.flatnonzero(blank[:-1] > blank[1:]) + 1
+        line_start = np.flatnonzero(data == ord("\n"))
+        first_word = word_start.searchsorted(line_start)
+        words = np.diff(first_word)
+        lines = np.flatnonzero(words)
+        file_start = np.cumsum([0, *(len(text) + 1 for text in texts)])
+        file_line = line_start.searchsorted(file_start)
+        row_file = np.repeat(np.arange(len(texts)), np.diff(lines.searchsorted(file_line)))
+        at = word_start[first_word[lines]]
+        return cls(
+            paths=paths,
+            numbers=_numbers(np.maximum(data, ord(" ")).tobytes()),
+            row_start=first_word[lines],
+            row_length=words[lines],
+            row_file=row_file,
+            row_line=lines - file_line[row_file] + 1,
+            float_class=(data[at + 1] == ord(".")) | (~blank[at + 1] & (data[at + 2] == ord("."))),
+        )
+
+    def place(self, row: int) -> str:
+        return f"{self.paths[self.row_file[row]]}:{self.row_line[row]}"
+
+    def boxes(self, image_wh_px: Array, keypoints: bool, skipped: Tallies, quirks: Tallies) -> Boxes:
+        columns = self.numbers.take(self.row_start + np.arange(5)[:, None], mode="clip")
+        label, centre, size = columns[0], columns[1:3], columns[3:]
+        polygon = (self.row_length > 6) & (not keypoints)
+        with np.errstate(all="ignore"):
+            corners = np.vstack([centre - size / 2, centre + size / 2])
+            if polygon.any():
+                corners[:, polygon] = self._enclosing(polygon)
+                columns[1:, polygon] = corners[:, polygon]
+            bad = ~((label >= 0) & (label < MAX_CLASSES) & (label == label.round()))
+        bad |= (self.row_length < 5) | (polygon & (self.row_length % 2 == 0)) | np.isnan(corners).any(axis=0)
+        quirks.add_where(EXTRA_COLUMNS, (self.row_length > 5) & ~bad, self.place)
+        quirks.add_where(FLOAT_CLASS, self.float_class & ~bad, self.place)
+        rows = Rows(corners, self.row_file, np.where(bad, 0, label).astype(np.intp), image_wh_px, self.place)
+        faults = [
+            (BAD_ROW, bad),
+            (PIXELS, columns[1:].max(axis=0) > PIXEL_THRESHOLD),
+            (NEGATIVE, (np.minimum(*size) < 0) & ~polygon),
+        ]
+        return rows.checked((), skipped, faults)
+
+    def _enclosing(self, polygon: Array) -> Array:
+        points = (self.row_length[polygon] - 1) // 2
+        first = points.cumsum() - points
+        x_at = np.repeat(self.row_start[polygon] + 1 - 2 * first, points) + 2 * np.arange(points.sum())
+        xy = self.numbers[np.array([x_at, x_at + 1])]
+        return np.vstack([np.minimum.reduceat(xy, first, axis=1), np.maximum.reduceat(xy, first, axis=1)])
+
+
+def _numbers(words: bytes) -> Array:
+    if words.isspace():
+        return np.full(1, math.nan)
+    try:
+        return np.loadtxt([words.decode("ascii")], comments=None, ndmin=1)
+    except ValueError:
+        return np.array([as_number(word) for word in words.split()])

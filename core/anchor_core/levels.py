@@ -1,0 +1,46 @@
+"""A detector's output levels, and the anchor sizes that suit each stride."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from anchor_core.geometry import Array, Pair, as_wh
+
+# An anchor suits a head from two of its cells across up to three cells of the next coarser head.
+BAND_LOW_STRIDES, BAND_HIGH_NEXT_STRIDES = 2, 3
+
+
+@dataclass(frozen=True)
+class Level:
+    stride_px: float
+    anchors_px: tuple[Pair, ...]
+
+
+def flatten(levels: Sequence[Level]) -> tuple[Array, Array, Array]:
+    """Every anchor's size (2, n), stride and level number."""
+    number = np.repeat(np.arange(len(levels)), [len(level.anchors_px) for level in levels])
+    strides_px = np.array([level.stride_px for level in levels], np.float32)[number]
+    return as_wh([pair for level in levels for pair in level.anchors_px]), strides_px, number
+
+
+def bands_px(strides_px: Sequence[float]) -> list[Pair]:
+    """The range of root-of-area that suits each stride. The finest and the coarsest are open-ended."""
+    return [
+        (
+            BAND_LOW_STRIDES * stride if stride > min(strides_px) else 0.0,
+            BAND_HIGH_NEXT_STRIDES * min((other for other in strides_px if other > stride), default=math.inf),
+        )
+        for stride in strides_px
+    ]
+
+
+def same_anchors(levels: Sequence[Level], others: Sequence[Level]) -> bool:
+    """To a hundredth of a pixel."""
+    return all(
+        ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=1e-6, atol=0.01)
+        for ours, theirs in zip(flatten(levels), flatten(others))
+    )

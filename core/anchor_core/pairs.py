@@ -1,0 +1,80 @@
+"""Free (width, height) pairs, as in YOLO."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from anchor_core.bins import Bins
+from anchor_core.geometry import MIN_SIDE_PX, Array, Pair, as_wh, by_area
+from anchor_core.levels import Level, bands_px
+from anchor_core.rules import Rule
+from anchor_core.search import Space, search
+from anchor_core.spares import busy_anchors, pick_spare
+
+MAX_ASPECT = 100
+# Two anchors that overlap by more than this are one anchor, by whether a box trains one of them or both.
+TWIN_IOU_ONE_TRAINED, TWIN_IOU_BOTH_TRAINED = 0.6, 0.9
+
+
+@dataclass(frozen=True)
+class FreePairs:
+    levels: tuple[Level, ...]
+
+    def fitted(self, rule: Rule, bins: Bins, input_wh_px: Pair, *, min_share: float, seed: int) -> FreePairs:
+        counts = [len(level.anchors_px) for level in self.levels]
+        return self.fitted_with_counts(counts, rule, bins, input_wh_px, min_share=min_share, seed=seed)
+
+    def fitted_with_counts(
+        self, counts: Sequence[int], rule: Rule, bins: Bins, input_wh_px: Pair, *, min_share: float, seed: int
+    ) -> FreePairs:
+        """Each level's anchors stay in its band. Slots that the boxes do not need keep their present ones."""
+        largest_px = (input_wh_px[0] * input_wh_px[1]) ** 0.5
+        bands = [
+            (min(max(low, MIN_SIDE_PX), largest_px / 2), min(high, largest_px))
+            for low, high in bands_px([level.stride_px for level in self.levels])
+        ]
+        level_index = np.repeat(np.arange(len(counts)), counts)
+        space = pair_space(as_wh(bands)[:, level_index], input_wh_px)
+        wh_px = space.anchors_wh_px(search(space, rule, bins, seed=seed, rounds=3))[:, :, 0].round()
+
+        twin_iou = TWIN_IOU_ONE_TRAINED if rule.splits_twins else TWIN_IOU_BOTH_TRAINED
+        placed: list[list[Pair]] = [[] for _ in counts]
+        for index in busy_anchors(wh_px, bins, min_share, twin_iou):
+            placed[level_index[index]].append((float(wh_px[0, index]), float(wh_px[1, index])))
+        if all(
+            len(level.anchors_px) == count and set(own) <= set(level.anchors_px)
+            for level, own, count in zip(self.levels, placed, counts)
+        ):
+            return self  # already fitted: choosing the spares again could only shuffle them
+        for level, own, count, band_px in zip(self.levels, placed, counts, bands):
+            while len(own) < count:
+                taken = [pair for pairs in placed for pair in pairs]
+                own.append(pick_spare(level.anchors_px, taken, band_px, input_wh_px))
+        return FreePairs(tuple(Level(old.stride_px, by_area(new)) for old, new in zip(self.levels, placed)))
+
+
+def pair_space(bands_px: Array, input_wh_px: Pair | None = None) -> Space:
+    """Parameters are each anchor's log size, held to its column of `bands_px`, then its log root aspect."""
+    count = bands_px.shape[1]
+    eye, aspect = np.eye(count), np.full(count, np.log(MAX_ASPECT) / 2)
+
+    def draw(bins: Bins, starts: int, rng: np.random.Generator) -> Array:
+        log_w, log_h = np.log(bins.draw((count, starts), rng))
+        params = np.array([log_w + log_h, log_w - log_h], float) / 2
+        # Bands ascend, so the draws must too.
+        by_size = np.take_along_axis(params, params[:1].argsort(axis=1, kind="stable"), axis=1)
+        return by_size.reshape(2 * count, starts)
+
+    return Space(
+        matrix=np.array([np.hstack([eye, eye]), np.hstack([eye, -eye])]),
+        offset=np.zeros((2, count)),
+        strides_px=np.zeros(count, np.float32),
+        low=np.concatenate([np.log(bands_px[0]), -aspect]),
+        high=np.concatenate([np.log(bands_px[1]), aspect]),
+        groups=np.tile(np.arange(count), 2),
+        draw=draw,
+        side_range_px=(MIN_SIDE_PX, np.reshape(input_wh_px, (2, 1, 1))) if input_wh_px else (0, np.inf),
+    )

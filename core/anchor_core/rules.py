@@ -1,0 +1,150 @@
+"""Matching rules: how well a detector's training serves each box with given anchors."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from anchor_core.geometry import Array, Pair, as_wh, iou_table, leaders, root_area, shape_iou, side_ratio
+from anchor_core.levels import Level, bands_px, flatten
+
+UNMATCHED = "no positive anchor"
+RIVAL_WEIGHT, HARMLESS_RIVAL_IOU = 1.0, 0.4
+BAND_GRACE = 1.5  # stock anchors stray this far from our bands and train well
+
+
+@dataclass(frozen=True)
+class Match:
+    """Per box: its score, the level of its best anchor, and the ways in which training fails it."""
+
+    scores: Array
+    level_index: Array
+    faults: dict[str, Array]
+
+
+class Rule(ABC):
+    """What the fitter and the verdict need to know of a detector's label assignment."""
+
+    @property
+    @abstractmethod
+    def summary(self) -> str:
+        """The rule, in a few words for the user."""
+
+    @property
+    def splits_twins(self) -> bool:
+        """Whether near-twin anchors split like boxes between outputs that cannot tell them apart."""
+        return False
+
+    @property
+    def min_gain(self) -> float:
+        """The smallest rise in score that is worth a change."""
+        return 0.05
+
+    @abstractmethod
+    def quality(self, anchors_wh_px: Array, boxes_wh_px: Array, strides_px: Array) -> Array:
+        """From 0 to 1 for each anchor and box, broadcasting. The fitter climbs this."""
+
+    @abstractmethod
+    def match(self, levels: Sequence[Level], boxes_wh_px: Array) -> Match:
+        """What training would do with these boxes."""
+
+    def objection(self, before: dict[str, float], after: dict[str, float]) -> str | None:
+        """A reason to keep although the score rises, given the share of boxes with each fault."""
+        return None
+
+    def for_new_anchors(self) -> Rule:
+        """This rule without the flaws that writing new anchors repairs."""
+        return self
+
+
+@dataclass(frozen=True)
+class BestShape(Rule):
+    """Darknet: a box trains the anchor with the best centred IoU, and any other above `extra_iou`."""
+
+    extra_iou: float = 1.0
+    reach: float = np.inf  # the largest box side that the head can decode, in anchor sides
+    headless_px: tuple[Pair, ...] = ()  # anchors that compete for boxes but belong to no head
+
+    POOR = "no anchor at IoU 0.5"
+    MIN_RESCUED_SHARE = 0.1
+
+    @property
+    def summary(self) -> str:
+        extra = f", and any other above IoU {self.extra_iou:g}" if self.extra_iou < 1 else ""
+        return f"each box trains its best anchor{extra}"
+
+    @property
+    def splits_twins(self) -> bool:
+        return self.extra_iou >= 0.5  # below that, both twins are trained
+
+    def quality(self, anchors_wh_px: Array, boxes_wh_px: Array, strides_px: Array) -> Array:
+        return shape_iou(anchors_wh_px, boxes_wh_px)
+
+    def match(self, levels: Sequence[Level], boxes_wh_px: Array) -> Match:
+        anchors_wh_px, _, level_index = flatten(levels)
+        iou = iou_table(anchors_wh_px, boxes_wh_px)
+        # An anchor that two heads share is trained in both, so it is not its own rival.
+        iou[np.tril((anchors_wh_px[:, :, None] == anchors_wh_px[:, None]).all(axis=0), -1).any(axis=1)] = 0
+        (best, winner), (rival, _) = leaders(iou, 2)
+        headless = iou_table(as_wh(self.headless_px), boxes_wh_px).max(axis=0, initial=0)
+        faults = {UNMATCHED: (headless > best) & (best <= self.extra_iou)}
+        if self.reach < np.inf:
+            too_large = boxes_wh_px >= self.reach * anchors_wh_px[:, winner]
+            faults["beyond its anchor's reach"] = too_large.any(axis=0)
+        trained = ~np.any(list(faults.values()), axis=0)
+        scores = (best - self.splits_twins * rival_cost(rival)) * trained * stride_fitness(levels)[winner]
+        if not self.splits_twins:
+            faults[self.POOR] = (best < 0.5) | ~trained
+        return Match(scores, level_index[winner], faults)
+
+    def objection(self, before: dict[str, float], after: dict[str, float]) -> str | None:
+        if not self.splits_twins and before[self.POOR] - after[self.POOR] < self.MIN_RESCUED_SHARE:
+            return "new anchors would raise mean IoU, but few more boxes would get a good match"
+        return None
+
+    def for_new_anchors(self) -> Rule:
+        return replace(self, headless_px=())
+
+
+@dataclass(frozen=True)
+class SideRatio(Rule):
+    """YOLOv5: a box trains every anchor whose width and height are both within `limit` times its own."""
+
+    limit: float = 4.0
+
+    @property
+    def summary(self) -> str:
+        return f"each box trains every anchor within {self.limit:g}x a side"
+
+    @property
+    def min_gain(self) -> float:
+        return 0.08
+
+    def quality(self, anchors_wh_px: Array, boxes_wh_px: Array, strides_px: Array) -> Array:
+        ratio = side_ratio(anchors_wh_px, boxes_wh_px)
+        ratio *= ratio > 1 / self.limit
+        return ratio
+
+    def match(self, levels: Sequence[Level], boxes_wh_px: Array) -> Match:
+        anchors_wh_px, strides_px, level_index = flatten(levels)
+        [(best, winner)] = leaders(self.quality(anchors_wh_px[..., None], boxes_wh_px, strides_px), 1)
+        scores = best * stride_fitness(levels)[winner]
+        return Match(scores, level_index[winner], {UNMATCHED: best < 1 / self.limit})
+
+
+def rival_cost(rival_iou: Array) -> Array:
+    """What a close second-best anchor costs a box. A distant one is free, so none is pushed to absurd shapes."""
+    cost: Array = RIVAL_WEIGHT * np.maximum(rival_iou - HARMLESS_RIVAL_IOU, 0)
+    return cost
+
+
+def stride_fitness(levels: Sequence[Level]) -> Array:
+    """Per anchor: 1 where it suits its head's stride, falling in proportion as it leaves the band."""
+    anchors_wh_px, _, level_index = flatten(levels)
+    low_px, high_px = as_wh(bands_px([level.stride_px for level in levels]))[:, level_index]
+    size_px = root_area(anchors_wh_px)
+    fitness: Array = 1 / np.maximum(1, np.maximum(low_px / size_px, size_px / high_px) / BAND_GRACE)
+    return fitness

@@ -1,0 +1,102 @@
+"""The one fitter: climbs a matching rule's score inside a family's parameters, from many starts at once."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Callable
+
+import numpy as np
+
+from anchor_core.bins import Bins
+from anchor_core.geometry import Array, leaders
+from anchor_core.rules import Rule, rival_cost
+
+COARSE_BINS, MEDIUM_BINS, FINE_BINS = 400, 1500, 6000
+STARTS, SURVIVORS = 24, 4
+
+Worth = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Space:
+    """A family's parameters. Every family is linear in logs: log(wh) = matrix @ params + offset."""
+
+    matrix: Array  # (2, anchors, params)
+    offset: Array  # (2, anchors)
+    strides_px: Array  # (anchors,)
+    low: Array  # (params,)
+    high: Array
+    groups: Array  # (params,): parameters with one number are re-drawn together
+    draw: Callable[[Bins, int, np.random.Generator], Array]  # random starts, (params, count)
+    side_range_px: tuple[Array | float, Array | float] = (0.0, np.inf)
+
+    def anchors_wh_px(self, params: Array) -> Array:
+        """(params, starts) -> (2, anchors, starts)."""
+        wh_px: Array = np.exp(self.matrix @ params + self.offset[:, :, None])
+        return wh_px.clip(*self.side_range_px).astype(np.float32)
+
+    def clip(self, params: Array) -> Array:
+        return np.clip(params, self.low[:, None], self.high[:, None])
+
+
+def search(space: Space, rule: Rule, bins: Bins, *, seed: int, rounds: int) -> Array:
+    """The best parameters found. Each round moves one group of the best starts elsewhere and climbs again."""
+    rng = np.random.default_rng(seed)
+    fine = bins.coarser(FINE_BINS)
+    medium = fine.coarser(MEDIUM_BINS)
+    coarse = medium.coarser(COARSE_BINS)
+
+    starts = space.draw(coarse, STARTS, rng)
+    best = starts[:, :0]
+    for _ in range(rounds):
+        climbed = _best(space, rule, medium, _climb(space, rule, coarse, starts, 0.15, 20), SURVIVORS)
+        climbed = _climb(space, rule, medium, climbed, 0.03, 12)
+        best = _best(space, rule, fine, np.hstack([best, climbed]), SURVIVORS)
+        moved = space.groups[:, None] == rng.choice(space.groups, STARTS)
+        fresh = space.draw(coarse, STARTS, rng)
+        starts = np.where(moved, fresh, best[:, np.arange(STARTS) % SURVIVORS])
+    return _best(space, rule, fine, _climb(space, rule, fine, best[:, :2], 0.01, 20), 1)
+
+
+def _best(space: Space, rule: Rule, bins: Bins, params: Array, count: int) -> Array:
+    terms = _terms(space, rule, bins, space.anchors_wh_px(params))
+    scores = sum((worth(quality) * bins.weights).sum(axis=1) for worth, quality, _ in terms)
+    return params[:, np.argsort(-scores, kind="stable")[:count]]
+
+
+def _climb(space: Space, rule: Rule, bins: Bins, params: Array, first_step: float, steps: int) -> Array:
+    """Resilient propagation: only the slope's sign is used, which suits a score that is full of kinks."""
+    params = space.clip(params)
+    step, heading = np.full_like(params, first_step), np.zeros_like(params)
+    for _ in range(steps):
+        slope = _slope(space, rule, bins, space.anchors_wh_px(params))
+        wanted = np.sign(np.einsum("sap,san->pn", space.matrix, slope))
+        agreement = wanted * heading
+        step = np.minimum(step * np.where(agreement < 0, 0.6, 1 + 0.25 * agreement), 2 * first_step)
+        heading = wanted
+        params = space.clip(params + heading * step)
+    return params
+
+
+def _terms(space: Space, rule: Rule, bins: Bins, anchors_wh_px: Array) -> list[tuple[Worth, Array, Array]]:
+    """(worth of a quality, quality, anchor index) for each box's best anchor, and its rival if that counts."""
+    quality = rule.quality(anchors_wh_px[..., None], bins.wh_px, space.strides_px[:, None, None])
+    worths: list[Worth] = [lambda best: best]
+    if rule.splits_twins and len(quality) > 1:
+        worths.append(lambda rival: -rival_cost(rival))
+    return [(worth, *leader) for worth, leader in zip(worths, leaders(quality, len(worths)))]
+
+
+def _slope(space: Space, rule: Rule, bins: Bins, anchors_wh_px: Array) -> Array:
+    """How the score changes with each anchor side. Nudges as wide as a bin smooth the bins away."""
+    _, anchors, starts = anchors_wh_px.shape
+    nudges = np.exp(0.5 * bins.log_width * np.array([[1, -1, 0, 0], [0, 0, 1, -1]], np.float32))
+    slope = np.zeros((2, anchors * starts))
+    for worth, _, index in _terms(space, rule, bins, anchors_wh_px):
+        slot = index * starts + np.arange(starts)[:, None]
+        chosen_wh_px = anchors_wh_px.reshape(2, -1).take(slot, axis=1)
+        nudged_wh_px = chosen_wh_px[:, None] * nudges[:, :, None, None]
+        value = worth(rule.quality(nudged_wh_px, bins.wh_px, space.strides_px.take(index)))
+        for side, gain in enumerate((value[::2] - value[1::2]) * bins.weights):
+            slope[side] += np.bincount(slot.ravel(), gain.ravel(), anchors * starts)
+    return slope.reshape(anchors_wh_px.shape)

@@ -1,0 +1,24 @@
+"""The values that options take, for the command and the API alike."""
+
+from __future__ import annotations
+
+from typing import Any, get_args
+
+from anchor_core.assign import Assign
+from anchor_core.cluster import Algorithm, Objective
+from anchor_core.errors import AnchorError
+
+CHOICES: dict[str, tuple[str, ...]] = {
+    "resize": ("letterbox", "stretch"),
+    "algorithm": get_args(Algorithm),
+    "assign": get_args(Assign),
+    "objective": get_args(Objective),
+}
+
+
+def require_choices(*, seed: int, **chosen: Any) -> None:
+    if seed < 0:
+        raise AnchorError("the seed must be 0 or more")
+    for name, value in chosen.items():
+        if value is not None and value not in CHOICES[name]:
+            raise AnchorError(f"{name} is {value!r}: choose {' or '.join(CHOICES[name])}")

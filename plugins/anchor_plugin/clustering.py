@@ -1,0 +1,102 @@
+"""`fit`: anchors for a dataset, with no config."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from anchor_adapters.labels.dataset import ReadOptions
+from anchor_core.assign import Assign, counts_by_size, deal, equal_counts
+from anchor_core.boxes import pool
+from anchor_core.cluster import Algorithm, Objective, cluster, mean_quality
+from anchor_core.errors import AnchorError
+from anchor_core.geometry import Array, Pair, as_wh
+from anchor_core.levels import Level
+from anchor_core.resize import Mode, Resize
+from anchor_plugin.choices import require_choices
+from anchor_plugin.progress import Progress
+from anchor_plugin.sources import Paths, file_errors, read_datasets
+from anchor_plugin.verdict import DataSummary, levels_dict
+
+MIN_INPUT_PX, MAX_INPUT_PX = 8, 100_000
+
+
+@dataclass(frozen=True)
+class Fit:
+    anchors: tuple[Pair, ...]  # smallest first
+    mean_iou: float
+    ratio_fitness: float
+    levels: tuple[Level, ...]  # empty unless `assign` was given
+    data: DataSummary | None  # None for boxes in memory
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "anchors": self.anchors,
+            "mean_iou": self.mean_iou,
+            "ratio_fitness": self.ratio_fitness,
+            **(levels_dict(self.levels) if self.levels else {}),
+            "data": self.data and self.data.to_dict(),
+        }
+
+
+@file_errors()
+def fit(
+    data: Paths | Array,
+    *,
+    k: int = 9,
+    imgsz: int | tuple[int, int] = 640,
+    resize: Mode = "letterbox",
+    objective: Objective = "iou",
+    algorithm: Algorithm = "search",
+    assign: Assign | None = None,
+    strides: Sequence[int] = (8, 16, 32),
+    include_ignored: bool = False,
+    seed: int = 0,
+) -> Fit:
+    """Cluster datasets, or an (n, 2) array of widths and heights that are already in input pixels."""
+    require_choices(resize=resize, objective=objective, algorithm=algorithm, assign=assign, seed=seed)
+    input_wh_px = (imgsz, imgsz) if isinstance(imgsz, int) else imgsz
+    if not all(MIN_INPUT_PX <= side <= MAX_INPUT_PX for side in input_wh_px):
+        raise AnchorError(f"the input size must be from {MIN_INPUT_PX} to {MAX_INPUT_PX:,} px a side")
+    if algorithm == "kmeans" and objective != "iou":
+        raise AnchorError("k-means has its own distance, 1 - IoU: leave out --objective or --algorithm")
+    if min(strides, default=0) <= 0:
+        raise AnchorError("strides must be positive, such as 8,16,32")
+    if isinstance(data, np.ndarray):
+        wh_px, summary = _usable(data), None
+    else:
+        rule = Resize(resize, input_wh_px)
+        wh_px, summary = _read(data, rule, ReadOptions(rule.needs_image_sizes, include_ignored, Progress()))
+    anchors = cluster(wh_px, k, input_wh_px, algorithm=algorithm, objective=objective, seed=seed)
+    levels: tuple[Level, ...] = ()
+    if assign:
+        strides = sorted(strides)
+        counts = counts_by_size(anchors, strides) if assign == "size" else equal_counts(k, len(strides))
+        levels = deal(anchors, strides, counts)
+    return Fit(
+        anchors, mean_quality(anchors, wh_px, "iou"), mean_quality(anchors, wh_px, "ratio"), levels, summary
+    )
+
+
+def _read(data: Paths, resize: Resize, options: ReadOptions) -> tuple[Array, DataSummary]:
+    datasets = read_datasets(data, options)
+    if not datasets:
+        raise AnchorError("no dataset was given")
+    for dataset in datasets:
+        dataset.require_sound()
+    return resize.plain_px(pool([dataset.boxes for dataset in datasets])), DataSummary.of(datasets)
+
+
+def _usable(sizes_px: Array) -> Array:
+    if sizes_px.shape[1:] != (2,):
+        raise AnchorError(
+            f"expected an (n, 2) array of widths and heights, not one of shape {sizes_px.shape}"
+        )
+    wh_px = as_wh(sizes_px)
+    usable = (np.minimum(*wh_px) > 0) & (np.maximum(*wh_px) < np.inf)
+    if not usable.any():
+        raise AnchorError("no box has a positive width and height")
+    return wh_px.compress(usable, axis=1)

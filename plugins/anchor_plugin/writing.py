@@ -1,0 +1,91 @@
+"""The one place that writes users' files."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from anchor_adapters.config import Config
+from anchor_adapters.files import to_bytes
+from anchor_core.errors import AnchorError
+
+PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
+SYSTEM_FOLDER = Path("/usr/share")
+
+
+def is_installed(path: Path) -> bool:
+    real = path.resolve()
+    return bool(PACKAGE_FOLDERS.intersection(real.parts)) or SYSTEM_FOLDER in real.parents
+
+
+def choose_target(config: Config, text: str, output: Path | None, in_place: bool) -> tuple[Path, str]:
+    """Where `text` goes, and why if that is not where the user expects."""
+    path = config.path
+    if output and output.resolve() != path.resolve():
+        return (output / path.name if output.is_dir() else output), ""
+    if is_installed(path):
+        return _free_name(
+            Path(path.name), text
+        ), f"{path} belongs to an installed package, so it stays as it is"
+    weights = None if in_place else config.find_weights()
+    if weights:
+        why = (
+            f"{weights} was trained with the old anchors and would predict wrong boxes with the new ones, "
+            f"so {path} stays as it is (--in-place overrides)"
+        )
+        return _free_name(path, text), why
+    return path, ""
+
+
+def write(path: Path, text: str, *, replacing: str | None = None) -> Path | None:
+    """Replace the file atomically, and return the backup of the old one, if there was one.
+
+    With `replacing`, the file must still hold that text.
+    """
+    real, data = path.resolve(), to_bytes(text)
+    if is_installed(path):
+        raise AnchorError(f"{path} is inside an installed package: choose another place with -o")
+    if not real.parent.is_dir():
+        raise AnchorError(f"{path.parent} is not a folder: create it, or choose another place with -o")
+    old = real.read_bytes() if real.exists() else None
+    if replacing is not None and old != to_bytes(replacing):
+        raise AnchorError(f"{path} changed while we were fitting, so it was left alone: run again")
+    if old == data:
+        return None
+    # Renaming would get past a file's own permissions, and root is past them anyway.
+    protected = old is not None and not (real.stat().st_mode & 0o222 and os.access(real, os.W_OK))
+    if protected or not os.access(real.parent, os.W_OK):
+        raise AnchorError(f"{path} is read-only: make it writable, or write elsewhere with -o")
+
+    with tempfile.TemporaryDirectory(dir=real.parent, prefix=".anchor-plugin-") as folder:
+        draft = Path(folder, "new")
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        backup = None
+        if old is not None:
+            shutil.copymode(real, draft)
+            if hasattr(os, "geteuid") and os.geteuid() == 0:
+                os.chown(draft, real.stat().st_uid, real.stat().st_gid)
+            backup = next(
+                name for name in _numbered(path, f"{path.name}.bak", "") if not os.path.lexists(name)
+            )
+            shutil.move(shutil.copy2(real, Path(folder, "old")), backup)
+        os.replace(draft, real)
+    return backup
+
+
+def _free_name(path: Path, text: str) -> Path:
+    """A sibling that is free or already holds `text`. Any other may have weights of its own by now."""
+    names = _numbered(path, f"{path.stem}-anchors", path.suffix)
+    return next(name for name in names if not name.exists() or name.read_bytes() == to_bytes(text))
+
+
+def _numbered(path: Path, stem: str, suffix: str) -> Iterator[Path]:
+    for number in itertools.count(1):
+        yield path.with_name(f"{stem}{number if number > 1 else ''}{suffix}")
