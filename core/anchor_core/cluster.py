@@ -12,7 +12,7 @@ from anchor_core.geometry import Array, Pair, as_pairs, as_wh, by_area, iou_tabl
 from anchor_core.pairs import pair_space
 from anchor_core.rules import BestShape, Rule, SideRatio
 from anchor_core.search import search
-from anchor_core.spares import busy_anchors, pick_spare
+from anchor_core.spares import busy_anchors, plain_spare
 
 Algorithm = Literal["search", "kmeans"]
 Objective = Literal["iou", "ratio"]
@@ -44,7 +44,7 @@ def cluster(
     wh_px = np.maximum(wh_px.round(decimals), 10.0**-decimals)
     anchors = list(as_pairs(wh_px[:, busy_anchors(wh_px, bins, 0, 0.999)], decimals))
     while len(anchors) < k:
-        anchors.append(pick_spare((), anchors, (0, min(input_wh_px)), input_wh_px))
+        anchors.append(plain_spare(anchors, (0, min(input_wh_px)), input_wh_px))
     return by_area(anchors)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from anchor_core.geometry import MIN_SIDE_PX, Array, Pair, as_wh, by_area
 from anchor_core.levels import Level, bands_px
 from anchor_core.rules import Rule
 from anchor_core.search import Space, search
-from anchor_core.spares import busy_anchors, pick_spare
+from anchor_core.spares import busy_anchors, can_stay, overlap_with, plain_spare
 
 MAX_ASPECT = 100
 # Two anchors that overlap by more than this are one anchor, by whether a box trains one of them or both.
@@ -41,18 +42,24 @@ class FreePairs:
         wh_px = space.anchors_wh_px(search(space, rule, bins, seed=seed, rounds=3))[:, :, 0].round()
 
         twin_iou = TWIN_IOU_ONE_TRAINED if rule.splits_twins else TWIN_IOU_BOTH_TRAINED
-        placed: list[list[Pair]] = [[] for _ in counts]
-        for index in busy_anchors(wh_px, bins, min_share, twin_iou):
-            placed[level_index[index]].append((float(wh_px[0, index]), float(wh_px[1, index])))
+        busy = {
+            (float(wh_px[0, index]), float(wh_px[1, index])): level_index[index]
+            for index in busy_anchors(wh_px, bins, min_share, twin_iou)
+        }
+        placed = [[pair for pair in busy if busy[pair] == number] for number in range(len(counts))]
         if all(
             len(level.anchors_px) == count and set(own) <= set(level.anchors_px)
             for level, own, count in zip(self.levels, placed, counts)
         ):
             return self  # already fitted: choosing the spares again could only shuffle them
         for level, own, count, band_px in zip(self.levels, placed, counts, bands):
+            for pair in level.anchors_px:
+                is_new = overlap_with(list(chain(*placed)), pair) <= twin_iou
+                if len(own) < count and is_new and can_stay(pair, list(busy), band_px, input_wh_px):
+                    own.append(pair)
+        for own, count, band_px in zip(placed, counts, bands):
             while len(own) < count:
-                taken = [pair for pairs in placed for pair in pairs]
-                own.append(pick_spare(level.anchors_px, taken, band_px, input_wh_px))
+                own.append(plain_spare(list(chain(*placed)), band_px, input_wh_px))
         return FreePairs(tuple(Level(old.stride_px, by_area(new)) for old, new in zip(self.levels, placed)))
 
 

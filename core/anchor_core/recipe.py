@@ -12,6 +12,7 @@ from anchor_core.detector import Detector
 from anchor_core.errors import AnchorError
 from anchor_core.family import Family
 from anchor_core.pairs import FreePairs
+from anchor_core.search import FINE_BINS
 
 # An anchor must be best for this share of the boxes, and for this many, or it is spent on outliers.
 MIN_ANCHOR_SHARE, MIN_ANCHOR_BOXES = 0.01, 5
@@ -33,7 +34,7 @@ class Recipe:
         wh_px, _ = resize.training_px(boxes, self.seed)
         if not wh_px.size:
             return present
-        bins, largest_wh_px = Bins.of(wh_px), resize.largest_wh_px
+        bins, largest_wh_px = Bins.of(wh_px).coarser(FINE_BINS), resize.largest_wh_px
         min_share = max(MIN_ANCHOR_SHARE, MIN_ANCHOR_BOXES / len(boxes))
         if self == Recipe(seed=self.seed):
             return present.fitted(detector.rule, bins, largest_wh_px, min_share=min_share, seed=self.seed)

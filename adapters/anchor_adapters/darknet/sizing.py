@@ -24,7 +24,10 @@ MAX_JITTER = 0.49
 
 @dataclass(frozen=True)
 class EdgeJitter:
-    """The maintained forks: each edge of the image moves in or out by up to `share` of it."""
+    """The maintained forks: each edge of the image moves in or out by up to `share` of it.
+
+    The slivers that this cuts from objects are left whole, or anchors would be spent on them.
+    """
 
     share: float
     zoom: float  # the head's `resize`
@@ -32,8 +35,8 @@ class EdgeJitter:
     def __call__(self, view: View, rng: np.random.Generator) -> View:
         near, far = rng.uniform(-self.share, self.share, (2, *view.wh.shape))
         inset = rng.uniform(1 - self.zoom, 1 - 1 / self.zoom, view.wh.shape[1]) / 2
-        window = np.maximum(1 - near - far - 2 * inset, 0.1)
-        return view.cropped((near + inset) * view.image_wh, window * view.image_wh)
+        window_wh = np.maximum(1 - near - far - 2 * inset, 0.1) * view.image_wh
+        return View(view.xy, np.minimum(view.wh, window_wh), window_wh)
 
 
 @dataclass(frozen=True)
