@@ -136,7 +136,7 @@ class SideRatio(Rule):
 
 
 def rival_cost(rival_iou: Array) -> Array:
-    """What a close second-best anchor costs a box. A distant one is free, so none is pushed to absurd shapes."""
+    """What a close second-best anchor costs a box. A distant one is free, or it would be pushed off."""
     cost: Array = RIVAL_WEIGHT * np.maximum(rival_iou - HARMLESS_RIVAL_IOU, 0)
     return cost
 

@@ -79,7 +79,7 @@ def _climb(space: Space, rule: Rule, bins: Bins, params: Array, first_step: floa
 
 
 def _terms(space: Space, rule: Rule, bins: Bins, anchors_wh_px: Array) -> list[tuple[Worth, Array, Array]]:
-    """(worth of a quality, quality, anchor index) for each box's best anchor, and its rival if that counts."""
+    """(worth of a quality, quality, anchor index) for each box's best anchor, and maybe its rival."""
     quality = rule.quality(anchors_wh_px[..., None], bins.wh_px, space.strides_px[:, None, None])
     worths: list[Worth] = [lambda best: best]
     if rule.splits_twins and len(quality) > 1:

@@ -49,7 +49,7 @@ def overlap_with(others: Sequence[Pair], anchor: Pair) -> float:
 
 
 def plain_spare(taken: Sequence[Pair], band_px: Pair, input_wh_px: Pair) -> Pair:
-    """The squarest, then smallest, shape in the band that competes with none of `taken`, or competes least."""
+    """The squarest, then smallest, shape in the band that competes least with `taken`."""
     low_px, high_px = band_px
     sizes_px = np.geomspace(max(low_px, min(high_px / 4, SMALLEST_SPARE_PX)), high_px, 24)
     shapes = [(size * aspect**0.5, size / aspect**0.5) for aspect in SPARE_ASPECTS for size in sizes_px]
