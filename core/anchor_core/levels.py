@@ -8,10 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anchor_core.geometry import Array, Pair, as_wh
+from anchor_core.geometry import Array, Pair, as_wh, root_area
 
 # An anchor suits a head from two of its cells across up to three cells of the next coarser head.
 BAND_LOW_STRIDES, BAND_HIGH_NEXT_STRIDES = 2, 3
+# Length alone does not suit a coarse head: thin boxes would share its cells, and be placed badly.
+SHORT_SIDE_OF_BAND = 0.7
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,15 @@ def bands_px(strides_px: Sequence[float]) -> list[Pair]:
         )
         for stride in strides_px
     ]
+
+
+def misfit(wh_px: Array, low_px: Array | float, high_px: Array | float) -> Array:
+    """How many times too small, too thin or too large each anchor is for its band: 1 or less if it suits."""
+    size_px = root_area(wh_px)
+    factor: Array = np.maximum(
+        low_px / np.minimum(size_px, np.minimum(*wh_px) / SHORT_SIDE_OF_BAND), size_px / high_px
+    )
+    return factor
 
 
 def same_anchors(levels: Sequence[Level], others: Sequence[Level]) -> bool:

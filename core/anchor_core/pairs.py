@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
 
 from anchor_core.bins import Bins
 from anchor_core.geometry import MIN_SIDE_PX, Array, Pair, as_wh, by_area
-from anchor_core.levels import Level, bands_px
+from anchor_core.levels import SHORT_SIDE_OF_BAND, Level, bands_px
 from anchor_core.rules import Rule
 from anchor_core.search import Space, search
 from anchor_core.spares import busy_anchors, can_stay, overlap_with, plain_spare
@@ -24,21 +24,29 @@ TWIN_IOU_ONE_TRAINED, TWIN_IOU_BOTH_TRAINED = 0.6, 0.9
 class FreePairs:
     levels: tuple[Level, ...]
 
-    def fitted(self, rule: Rule, bins: Bins, input_wh_px: Pair, *, min_share: float, seed: int) -> FreePairs:
-        counts = [len(level.anchors_px) for level in self.levels]
-        return self.fitted_with_counts(counts, rule, bins, input_wh_px, min_share=min_share, seed=seed)
-
-    def fitted_with_counts(
-        self, counts: Sequence[int], rule: Rule, bins: Bins, input_wh_px: Pair, *, min_share: float, seed: int
+    def fitted(
+        self,
+        rule: Rule,
+        bins: Bins,
+        input_wh_px: Pair,
+        *,
+        min_share: float,
+        seed: int,
+        counts: Sequence[int] = (),
     ) -> FreePairs:
         """Each level's anchors stay in its band. Slots that the boxes do not need keep their present ones."""
+        counts = counts or [len(level.anchors_px) for level in self.levels]
         largest_px = (input_wh_px[0] * input_wh_px[1]) ** 0.5
         bands = [
             (min(max(low, MIN_SIDE_PX), largest_px / 2), min(high, largest_px))
             for low, high in bands_px([level.stride_px for level in self.levels])
         ]
         level_index = np.repeat(np.arange(len(counts)), counts)
-        space = pair_space(as_wh(bands)[:, level_index], input_wh_px)
+        strides_px = np.array([level.stride_px for level in self.levels], np.float32)[level_index]
+        anchor_bands_px = as_wh(bands)[:, level_index]
+        thinnest_px = np.maximum(SHORT_SIDE_OF_BAND * anchor_bands_px[0, :, None], MIN_SIDE_PX)
+        sides_px = (thinnest_px, np.reshape(input_wh_px, (2, 1, 1)))
+        space = replace(pair_space(anchor_bands_px), strides_px=strides_px, side_range_px=sides_px)
         wh_px = space.anchors_wh_px(search(space, rule, bins, seed=seed, rounds=3))[:, :, 0].round()
 
         twin_iou = TWIN_IOU_ONE_TRAINED if rule.splits_twins else TWIN_IOU_BOTH_TRAINED
@@ -63,7 +71,7 @@ class FreePairs:
         return FreePairs(tuple(Level(old.stride_px, by_area(new)) for old, new in zip(self.levels, placed)))
 
 
-def pair_space(bands_px: Array, input_wh_px: Pair | None = None) -> Space:
+def pair_space(bands_px: Array) -> Space:
     """Parameters are each anchor's log size, held to its column of `bands_px`, then its log root aspect."""
     count = bands_px.shape[1]
     eye, aspect = np.eye(count), np.full(count, np.log(MAX_ASPECT) / 2)
@@ -83,5 +91,4 @@ def pair_space(bands_px: Array, input_wh_px: Pair | None = None) -> Space:
         high=np.concatenate([np.log(bands_px[1]), aspect]),
         groups=np.tile(np.arange(count), 2),
         draw=draw,
-        side_range_px=(MIN_SIDE_PX, np.reshape(input_wh_px, (2, 1, 1))) if input_wh_px else (0, np.inf),
     )

@@ -11,7 +11,6 @@ from anchor_core.detector import Detector
 from anchor_core.errors import AnchorError
 from anchor_core.family import Family
 from anchor_core.geometry import MIN_SIDE_PX, Array, root_area
-from anchor_core.levels import Level
 from anchor_core.measure import Measure, measure
 from anchor_core.recipe import Recipe
 
@@ -64,16 +63,16 @@ def propose(detector: Detector, boxes: Boxes, recipe: Recipe, *, force: bool = F
     objection = rule.objection(before.fault_shares, after.fault_shares)
     if fitted.levels == present.levels:
         change, reason = False, "these are already the anchors that we would fit"
-    elif recipe.k not in (None, _count(present.levels)):
+    elif recipe.recounts(present):
         change, reason = True, "you asked for another number of anchors"
     elif not enough:
         change, reason = False, f"{len(sample)} boxes in {sample.image_count} images are too few to tell"
+    elif objection:
+        change, reason = False, objection
     elif gain < rule.min_gain:
         change, reason = False, f"new anchors would take the match score {scores}, which is no clear gain"
     elif gain < 2 * _standard_error(new - old, judged.image_index[source]):
         change, reason = False, f"the match score would go {scores}, but on so few images that may be chance"
-    elif objection:
-        change, reason = False, objection
     else:
         change, reason = True, f"new anchors raise the match score {scores}"
     if force and not change and fitted.levels != present.levels:
@@ -95,10 +94,6 @@ def propose(detector: Detector, boxes: Boxes, recipe: Recipe, *, force: bool = F
         too_small_boxes=int(too_small.sum()),
         too_small_px=too_small_px,
     )
-
-
-def _count(levels: tuple[Level, ...]) -> int:
-    return sum(len(level.anchors_px) for level in levels)
 
 
 def _standard_error(values: Array, image_index: Array) -> float:

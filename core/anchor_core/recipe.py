@@ -12,10 +12,13 @@ from anchor_core.detector import Detector
 from anchor_core.errors import AnchorError
 from anchor_core.family import Family
 from anchor_core.pairs import FreePairs
+from anchor_core.scales import ScalesRatios
 from anchor_core.search import FINE_BINS
+from anchor_core.ssd import SsdSizes
 
 # An anchor must be best for this share of the boxes, and for this many, or it is spent on outliers.
 MIN_ANCHOR_SHARE, MIN_ANCHOR_BOXES = 0.01, 5
+MAX_PER_AXIS = 9
 
 
 @dataclass(frozen=True)
@@ -24,30 +27,29 @@ class Recipe:
     algorithm: Algorithm = "search"
     assign: Assign = "stride"
     seed: int = 0
+    num_scales: int | None = None
+    num_ratios: int | None = None
 
     @property
     def is_textbook(self) -> bool:
         return self.algorithm == "kmeans" or self.assign == "area"
 
+    def recounts(self, present: Family) -> bool:
+        """Whether the user asks for another number of anchors."""
+        return self.k not in (None, sum(_counts(present))) or self._form(present) != present
+
     def anchors_for(self, detector: Detector, boxes: Boxes) -> Family:
-        present, resize = detector.anchors, detector.resize
+        form, resize = self._form(detector.anchors), detector.resize
         wh_px, _ = resize.training_px(boxes, self.seed)
         if not wh_px.size:
-            return present
+            return detector.anchors
         bins, largest_wh_px = Bins.of(wh_px).coarser(FINE_BINS), resize.largest_wh_px
         min_share = max(MIN_ANCHOR_SHARE, MIN_ANCHOR_BOXES / len(boxes))
-        if self == Recipe(seed=self.seed):
-            return present.fitted(detector.rule, bins, largest_wh_px, min_share=min_share, seed=self.seed)
-        if not isinstance(present, FreePairs):
-            raise AnchorError(
-                "-k, --algorithm and --assign are for YOLO's width,height pairs: leave them out"
-            )
+        if not isinstance(form, FreePairs):
+            return form.fitted(detector.rule, bins, largest_wh_px, min_share=min_share, seed=self.seed)
 
-        strides_px = [level.stride_px for level in present.levels]
-        counts = [len(level.anchors_px) for level in present.levels]
+        strides_px, counts = [level.stride_px for level in form.levels], _counts(form)
         k = sum(counts) if self.k is None else self.k
-        if k > MAX_ANCHORS:
-            raise AnchorError(f"cannot fit {k} anchors: choose at most {MAX_ANCHORS}")
         if k != sum(counts) or self.assign == "area":
             counts = equal_counts(k, len(counts))
         if self.is_textbook or self.assign == "size":
@@ -59,6 +61,26 @@ class Recipe:
                 counts = counts_by_size(anchors, strides_px)
             if self.is_textbook:
                 return FreePairs(deal(anchors, strides_px, counts))
-        return present.fitted_with_counts(
-            counts, detector.rule, bins, largest_wh_px, min_share=min_share, seed=self.seed
+        return form.fitted(
+            detector.rule, bins, largest_wh_px, min_share=min_share, seed=self.seed, counts=counts
         )
+
+    def _form(self, present: Family) -> Family:
+        if (self.k or 0) > MAX_ANCHORS:
+            raise AnchorError(f"cannot fit {self.k} anchors: choose at most {MAX_ANCHORS}")
+        asked = [count for count in (self.num_scales, self.num_ratios) if count is not None]
+        if not all(1 <= count <= MAX_PER_AXIS for count in asked):
+            raise AnchorError(f"--num-scales and --num-ratios take 1 to {MAX_PER_AXIS}")
+        if not isinstance(present, (ScalesRatios, SsdSizes)):
+            if asked:
+                raise AnchorError("these anchors are width,height pairs, not scales and ratios: use -k")
+            return present
+        if self.k is not None or self.is_textbook or self.assign == "size":
+            raise AnchorError(
+                "-k, --algorithm and --assign are for width,height pairs: use --num-scales or --num-ratios"
+            )
+        return present.with_counts(self.num_scales, self.num_ratios)
+
+
+def _counts(family: Family) -> list[int]:
+    return [len(level.anchors_px) for level in family.levels]

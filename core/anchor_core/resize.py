@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Callable, Literal
 
 import numpy as np
@@ -10,41 +10,57 @@ import numpy as np
 from anchor_core.boxes import Boxes
 from anchor_core.geometry import Array, Pair, as_wh
 
-Mode = Literal["stretch", "letterbox", "either-way"]  # the last letterboxes with long side to long side
+# `keep-ratio` letterboxes with long side to long side, and `native` leaves the image as it is.
+Mode = Literal["stretch", "letterbox", "keep-ratio", "native"]
 
 MIN_DRAWS = 30_000
 
 
 @dataclass(frozen=True)
 class View:
-    """One box per column, on its image as augmentation has left it so far. All (2, n), in pixels."""
+    """One box per column, on its image as augmentation has left it so far. A dropped box has no size."""
 
-    xy: Array
+    xy: Array  # (2, n), in pixels, like the next two
     wh: Array
     image_wh: Array
+    image_index: Array  # ascending
+
+    def uniform(self, rng: np.random.Generator, low: float = 0, high: float = 1, rows: int = 0) -> Array:
+        """A random number for each image, or `rows` of them, repeated for each of its boxes."""
+        images = self.image_index[-1] + 1
+        draws = rng.random((rows, images) if rows else (images,), np.float32)
+        return (low + (high - low) * draws).take(self.image_index, axis=-1)
 
     def scaled(self, factor: Array) -> View:
-        return View(self.xy * factor, self.wh * factor, self.image_wh * factor)
+        return View(self.xy * factor, self.wh * factor, self.image_wh * factor, self.image_index)
 
     def cropped(self, origin_xy: Array, image_wh: Array) -> View:
         """Cut out a window. It may reach past the image, which pads."""
         start = np.clip(self.xy - origin_xy, 0, image_wh)
-        end = np.clip(self.xy + self.wh - origin_xy, 0, image_wh)
-        return View(start, end - start, np.broadcast_to(image_wh, self.wh.shape))
+        wh = np.clip(self.xy + self.wh - origin_xy, 0, image_wh) - start
+        cut = View(start, wh, np.broadcast_to(image_wh, wh.shape), self.image_index)
+        return cut.keeping(np.minimum(*wh) > 0)
+
+    def resized_boxes(self, wh: Array) -> View:
+        return replace(self, xy=self.xy + (self.wh - wh) / 2, wh=wh)
+
+    def keeping(self, kept: Array) -> View:
+        return replace(self, wh=self.wh * kept)
 
     def where(self, chosen: Array, other: View) -> View:
-        return View(
-            np.where(chosen, self.xy, other.xy),
-            np.where(chosen, self.wh, other.wh),
-            np.where(chosen, self.image_wh, other.image_wh),
+        mixed = (
+            np.where(chosen, getattr(self, name), getattr(other, name)) for name in ("xy", "wh", "image_wh")
         )
+        return View(next(mixed), next(mixed), next(mixed), self.image_index)
 
 
 Step = Callable[[View, np.random.Generator], View]
 
 
 def scale_factor(mode: Mode, image_wh_px: Array, target_wh_px: Array) -> Array:
-    if mode == "either-way":
+    if mode == "native":
+        return np.ones(1, np.float32)
+    if mode == "keep-ratio":
         long_px, short_px = np.maximum(*image_wh_px), np.minimum(*image_wh_px)
         factor: Array = np.minimum(np.maximum(*target_wh_px) / long_px, np.minimum(*target_wh_px) / short_px)
         return factor
@@ -60,7 +76,7 @@ class Scale:
     sizes_px: tuple[Pair, ...]
 
     def __call__(self, view: View, rng: np.random.Generator) -> View:
-        choice = rng.integers(len(self.sizes_px), size=view.wh.shape[1])
+        choice = view.uniform(rng, 0, len(self.sizes_px)).astype(np.intp) % len(self.sizes_px)
         return view.scaled(scale_factor(self.mode, view.image_wh, as_wh(self.sizes_px)[:, choice]))
 
 
@@ -70,19 +86,20 @@ class Resize:
     input_wh_px: Pair
     training: tuple[Step, ...] = ()  # from the original image to the network; empty means the plain resize
     min_side_px: float = 1.0  # training drops thinner boxes
+    sized_steps: bool = False  # the steps depend on image sizes although the resize stretches
 
     @property
     def needs_image_sizes(self) -> bool:
-        return self.mode != "stretch"
+        return self.mode != "stretch" or self.sized_steps
 
     @property
     def largest_wh_px(self) -> Pair:
-        return (max(self.input_wh_px),) * 2 if self.mode == "either-way" else self.input_wh_px
+        return (max(self.input_wh_px),) * 2 if self.mode == "keep-ratio" else self.input_wh_px
 
     def plain_px(self, boxes: Boxes) -> Array:
         """Sizes without augmentation, (2, n)."""
         target_wh_px = as_wh(self.input_wh_px)
-        if self.needs_image_sizes:
+        if self.mode != "stretch":
             target_wh_px = boxes.image_wh_px * scale_factor(self.mode, boxes.image_wh_px, target_wh_px)
         wh_px: Array = boxes.wh_share * target_wh_px
         return wh_px
@@ -95,7 +112,9 @@ class Resize:
         image_wh = boxes.image_wh_px if self.needs_image_sizes else np.ones_like(boxes.image_wh_px)
         image_wh = image_wh.take(source, axis=1)
         wh = boxes.wh_share.take(source, axis=1) * image_wh
-        view = View(rng.random(wh.shape, np.float32) * (image_wh - wh), wh, image_wh)
+        new_image = (np.diff(boxes.image_index[source], prepend=-1) != 0) | (source == 0)
+        # Boxes carry no positions, so each is put anywhere in its image.
+        view = View(rng.random(wh.shape, np.float32) * (image_wh - wh), wh, image_wh, new_image.cumsum() - 1)
         for step in self.training or [Scale(self.mode, (self.input_wh_px,))]:
             view = step(view, rng)
         kept = np.flatnonzero(np.minimum(*view.wh) >= self.min_side_px)

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from anchor_core.geometry import Array, Pair, as_wh, iou_table, leaders, root_area, shape_iou, side_ratio
-from anchor_core.levels import Level, bands_px, flatten
+from anchor_core.geometry import Array, Pair, as_wh, iou_table, leaders, shape_iou, side_ratio
+from anchor_core.levels import Level, bands_px, flatten, misfit
 
 UNMATCHED = "no positive anchor"
 RIVAL_WEIGHT, HARMLESS_RIVAL_IOU = 1.0, 0.4
@@ -52,7 +52,7 @@ class Rule(ABC):
         """What training would do with these boxes."""
 
     def objection(self, before: dict[str, float], after: dict[str, float]) -> str | None:
-        """A reason to keep although the score rises, given the share of boxes with each fault."""
+        """A reason to keep whatever the score does, given the share of boxes with each fault."""
         return None
 
     def for_new_anchors(self) -> Rule:
@@ -102,7 +102,7 @@ class BestShape(Rule):
 
     def objection(self, before: dict[str, float], after: dict[str, float]) -> str | None:
         if not self.splits_twins and before[self.POOR] - after[self.POOR] < self.MIN_RESCUED_SHARE:
-            return "new anchors would raise mean IoU, but few more boxes would get a good match"
+            return "few more boxes would get a good match, and a higher mean IoU alone is no reason to change"
         return None
 
     def for_new_anchors(self) -> Rule:
@@ -145,6 +145,5 @@ def stride_fitness(levels: Sequence[Level]) -> Array:
     """Per anchor: 1 where it suits its head's stride, falling in proportion as it leaves the band."""
     anchors_wh_px, _, level_index = flatten(levels)
     low_px, high_px = as_wh(bands_px([level.stride_px for level in levels]))[:, level_index]
-    size_px = root_area(anchors_wh_px)
-    fitness: Array = 1 / np.maximum(1, np.maximum(low_px / size_px, size_px / high_px) / BAND_GRACE)
+    fitness: Array = 1 / np.maximum(1, misfit(anchors_wh_px, low_px, high_px) / BAND_GRACE)
     return fitness

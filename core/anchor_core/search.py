@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Callable
 
@@ -15,6 +16,7 @@ COARSE_BINS, MEDIUM_BINS, FINE_BINS = 400, 1500, 6000
 STARTS, SURVIVORS = 24, 4
 
 Worth = Callable[[Array], Array]
+Draw = Callable[[Bins, int, "np.random.Generator"], Array]  # random starts, (params, count)
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,24 @@ class Space:
     low: Array  # (params,)
     high: Array
     groups: Array  # (params,): parameters with one number are re-drawn together
-    draw: Callable[[Bins, int, np.random.Generator], Array]  # random starts, (params, count)
+    draw: Draw
     side_range_px: tuple[Array | float, Array | float] = (0.0, np.inf)
+
+    @classmethod
+    def probe(
+        cls,
+        sizes_px: Callable[[Array], Sequence[Array]],
+        strides_px: Sequence[float],
+        low: Array,
+        high: Array,
+        draw: Draw,
+    ) -> Space:
+        """The space of a function from parameters to each level's (2, n) anchor sizes."""
+        origin = sizes_px(np.zeros(len(low)))
+        offset = np.log(np.hstack(origin))
+        matrix = np.stack([np.log(np.hstack(sizes_px(unit))) - offset for unit in np.eye(len(low))], axis=-1)
+        anchor_strides_px = np.repeat(np.array(strides_px, np.float32), [level.shape[1] for level in origin])
+        return cls(matrix.round(9), offset, anchor_strides_px, low, high, np.arange(len(low)), draw)
 
     def anchors_wh_px(self, params: Array) -> Array:
         """(params, starts) -> (2, anchors, starts)."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from anchor_core.bins import Bins
 from anchor_core.geometry import MIN_SIDE_PX, Array, Pair, as_wh, iou_table, leaders
+from anchor_core.levels import misfit
 from anchor_core.rules import BAND_GRACE
 
 COMPETING_IOU = 0.45  # neighbours in the stock YOLO sets overlap by a little less
@@ -35,11 +36,11 @@ def busy_anchors(anchors_wh_px: Array, bins: Bins, min_share: float, twin_iou: f
 
 def can_stay(anchor: Pair, busy: Sequence[Pair], band_px: Pair, input_wh_px: Pair) -> bool:
     """Whether a present anchor may keep a slot that the boxes do not need."""
-    (w, h), (low_px, high_px) = anchor, band_px
+    w, h = anchor
     return (
         MIN_SIDE_PX <= w <= input_wh_px[0]
         and MIN_SIDE_PX <= h <= input_wh_px[1]
-        and low_px / BAND_GRACE <= (w * h) ** 0.5 <= high_px * BAND_GRACE
+        and bool(misfit(as_wh(anchor), *band_px) <= BAND_GRACE)
         and overlap_with(busy, anchor) <= COMPETING_IOU
     )
 
@@ -55,5 +56,6 @@ def plain_spare(taken: Sequence[Pair], band_px: Pair, input_wh_px: Pair) -> Pair
     shapes = [(size * aspect**0.5, size / aspect**0.5) for aspect in SPARE_ASPECTS for size in sizes_px]
     shapes_px = np.clip(np.round(shapes), MIN_SIDE_PX, input_wh_px)
     overlap = iou_table(as_wh(taken), as_wh(shapes_px)).max(axis=0)
+    overlap += misfit(as_wh(shapes_px), low_px, high_px) > BAND_GRACE
     w, h = shapes_px[np.maximum(overlap, COMPETING_IOU).argmin()].tolist()
     return w, h

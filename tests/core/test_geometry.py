@@ -31,7 +31,7 @@ def test_leaders_agree_with_sorting(rows, seed):
     [
         ("stretch", (200, 100), [32, 16]),
         ("letterbox", (100, 200), [8, 16]),
-        ("either-way", (100, 200), [16, 32]),
+        ("keep-ratio", (100, 200), [16, 32]),
     ],
 )
 def test_resize(mode, image_wh_px, expected_px):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,10 +33,10 @@ class EdgeJitter:
     zoom: float  # the head's `resize`
 
     def __call__(self, view: View, rng: np.random.Generator) -> View:
-        near, far = rng.uniform(-self.share, self.share, (2, *view.wh.shape))
-        inset = rng.uniform(1 - self.zoom, 1 - 1 / self.zoom, view.wh.shape[1]) / 2
+        near, far = (view.uniform(rng, -self.share, self.share, rows=2) for _ in range(2))
+        inset = view.uniform(rng, 1 - self.zoom, 1 - 1 / self.zoom) / 2
         window_wh = np.maximum(1 - near - far - 2 * inset, 0.1) * view.image_wh
-        return View(view.xy, np.minimum(view.wh, window_wh), window_wh)
+        return replace(view, wh=np.minimum(view.wh, window_wh), image_wh=window_wh)
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class AspectJitter:
     share: float
 
     def __call__(self, view: View, rng: np.random.Generator) -> View:
-        return view.scaled(np.asarray(rng.uniform(1 - self.share, 1 + self.share, view.wh.shape)))
+        return view.scaled(view.uniform(rng, 1 - self.share, 1 + self.share, rows=2))
 
 
 def read_resize(
