@@ -63,3 +63,9 @@ def example(drawn):
             shutil.copy(path, ".")
 
     return example
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--full-sweep", action="store_true", help="try every stock config, not a sample of each kind"
+    )

@@ -59,22 +59,19 @@ def table(name):
 def table_boxes(name):
     rows = table(name)
     rows = rows[rows[:, 4] == 0].T
-    image_index = rows[5].astype(int)
-    return Boxes(
-        snap_shares(rows[2:4] / rows[:2]), image_index, 0 * image_index, ("a",), rows[:2].astype("f4")
-    )
+    return _centred(rows[2:4] / rows[:2], rows[5].astype(int), rows[:2])
 
 
 def boxes_of(sizes_px, side_px=416, per_image=4):
     """Boxes on square images of the network's own size."""
     wh_px = np.array(sizes_px, float).T
-    index = np.arange(wh_px.shape[1])
+    return _centred(wh_px / side_px, np.arange(wh_px.shape[1]) // per_image, np.full(wh_px.shape, side_px))
+
+
+def _centred(wh_share, image_index, image_wh_px):
+    centres = np.full(wh_share.shape, 0.5, "f4")
     return Boxes(
-        snap_shares(wh_px / side_px),
-        index // per_image,
-        0 * index,
-        ("a",),
-        np.full(wh_px.shape, side_px, "f4"),
+        snap_shares(wh_share), centres, image_index, 0 * image_index, ("a",), image_wh_px.astype("f4")
     )
 
 

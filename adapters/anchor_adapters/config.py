@@ -19,20 +19,24 @@ class Config(Protocol):
     def text(self) -> str: ...
 
     @property
+    def anchors(self) -> Family:
+        """Known even where the matching rule or the resize is not."""
+
+    @property
     def detector(self) -> Detector: ...
 
     @property
     def sizing(self) -> str:
         """How images are resized, and how we know, for the user."""
 
-    def read_data(self, options: ReadOptions) -> Dataset:
+    def read_data(self, options: ReadOptions) -> list[Dataset]:
         """The training set that goes with this config."""
 
     def notes(self, datasets: Sequence[Dataset]) -> list[str]:
         """What the user should know about this config, and about training it on these datasets."""
 
-    def edit(self, anchors: Family) -> str:
-        """The text with these anchors, checked by reading it back."""
+    def edit(self, anchors: Family, elsewhere: Path | None = None) -> str:
+        """The text for this file, or for one `elsewhere`, with these anchors. Checked by reading it back."""
 
     def find_weights(self) -> Path | None:
         """Trained weights that would silently decode wrong boxes if this file's anchors changed."""

@@ -10,11 +10,13 @@ import numpy as np
 from anchor_core.geometry import Array
 
 SHARE_STEPS = 100_000
+MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
 class Boxes:
     wh_share: Array  # (2, n): each side as a share of its image's
+    centre_share: Array  # (2, n): crops keep or lose a box by where it lies
     image_index: Array
     class_index: Array
     class_names: tuple[str, ...]
@@ -31,6 +33,7 @@ class Boxes:
         return replace(
             self,
             wh_share=self.wh_share.take(index, axis=1),
+            centre_share=self.centre_share.take(index, axis=1),
             image_index=self.image_index[index],
             class_index=self.class_index[index],
             image_wh_px=self.image_wh_px.take(index, axis=1),
@@ -38,10 +41,11 @@ class Boxes:
 
     def shuffled(self, most: int) -> Boxes:
         """Whole images, up to about `most` boxes, renumbered in an order that depends only on their boxes."""
-        steps = np.rint(self.wh_share * SHARE_STEPS).astype(np.uint64)
-        box_key = scramble(steps[0] * np.uint64(2 * SHARE_STEPS) + steps[1])
+        box_key = np.zeros(len(self), np.uint64)
+        for shares in (*self.wh_share, *self.centre_share):
+            box_key = box_key * MIXER + shares.view(np.uint32)
         # Small whole numbers add exactly as floats, in any order.
-        box_key = (box_key >> np.uint64(32)).astype(float)
+        box_key = (scramble(box_key) >> np.uint64(32)).astype(float)
         image_key = scramble(np.bincount(self.image_index, box_key).astype(np.uint64))
         counts = np.bincount(self.image_index)
         order = np.flatnonzero(counts)
@@ -67,7 +71,7 @@ def snap_shares(wh_share: Array) -> Array:
 def scramble(keys: Array) -> Array:
     """A quick 64-bit hash."""
     for _ in range(2):
-        keys = keys * np.uint64(0x9E3779B97F4A7C15)
+        keys = keys * MIXER
         keys ^= keys >> np.uint64(29)
     return keys
 
@@ -81,6 +85,7 @@ def pool(parts: Sequence[Boxes]) -> Boxes:
     first_images = np.cumsum([0, *(part.image_index.max(initial=0) + 1 for part in parts)])
     return Boxes(
         wh_share=np.hstack([part.wh_share for part in parts]),
+        centre_share=np.hstack([part.centre_share for part in parts]),
         image_index=np.hstack([part.image_index + first for part, first in zip(parts, first_images)]),
         class_index=np.hstack([number[part.class_index] for part, number in zip(parts, numbers)]),
         class_names=tuple(names),

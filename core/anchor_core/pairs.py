@@ -49,7 +49,7 @@ class FreePairs:
         space = replace(pair_space(anchor_bands_px), strides_px=strides_px, side_range_px=sides_px)
         wh_px = space.anchors_wh_px(search(space, rule, bins, seed=seed, rounds=3))[:, :, 0].round()
 
-        twin_iou = TWIN_IOU_ONE_TRAINED if rule.splits_twins else TWIN_IOU_BOTH_TRAINED
+        twin_iou = TWIN_IOU_ONE_TRAINED if rule.rival_weight else TWIN_IOU_BOTH_TRAINED
         busy = {
             (float(wh_px[0, index]), float(wh_px[1, index])): level_index[index]
             for index in busy_anchors(wh_px, bins, min_share, twin_iou)

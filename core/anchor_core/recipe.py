@@ -36,10 +36,10 @@ class Recipe:
 
     def recounts(self, present: Family) -> bool:
         """Whether the user asks for another number of anchors."""
-        return self.k not in (None, sum(_counts(present))) or self._form(present) != present
+        return self.k not in (None, sum(_counts(present))) or self.form(present) != present
 
     def anchors_for(self, detector: Detector, boxes: Boxes) -> Family:
-        form, resize = self._form(detector.anchors), detector.resize
+        form, resize = self.form(detector.anchors), detector.resize
         wh_px, _ = resize.training_px(boxes, self.seed)
         if not wh_px.size:
             return detector.anchors
@@ -65,7 +65,8 @@ class Recipe:
             detector.rule, bins, largest_wh_px, min_share=min_share, seed=self.seed, counts=counts
         )
 
-    def _form(self, present: Family) -> Family:
+    def form(self, present: Family) -> Family:
+        """`present` with as many scales and ratios as asked for."""
         if (self.k or 0) > MAX_ANCHORS:
             raise AnchorError(f"cannot fit {self.k} anchors: choose at most {MAX_ANCHORS}")
         asked = [count for count in (self.num_scales, self.num_ratios) if count is not None]

@@ -113,8 +113,8 @@ class Resize:
         image_wh = image_wh.take(source, axis=1)
         wh = boxes.wh_share.take(source, axis=1) * image_wh
         new_image = (np.diff(boxes.image_index[source], prepend=-1) != 0) | (source == 0)
-        # Boxes carry no positions, so each is put anywhere in its image.
-        view = View(rng.random(wh.shape, np.float32) * (image_wh - wh), wh, image_wh, new_image.cumsum() - 1)
+        xy = boxes.centre_share.take(source, axis=1) * image_wh - wh / 2
+        view = View(xy, wh, image_wh, new_image.cumsum() - 1)
         for step in self.training or [Scale(self.mode, (self.input_wh_px,))]:
             view = step(view, rng)
         kept = np.flatnonzero(np.minimum(*view.wh) >= self.min_side_px)

@@ -12,7 +12,6 @@ from anchor_core.geometry import Array, Pair, as_wh, iou_table, leaders, shape_i
 from anchor_core.levels import Level, bands_px, flatten, misfit
 
 UNMATCHED = "no positive anchor"
-RIVAL_WEIGHT, HARMLESS_RIVAL_IOU = 1.0, 0.4
 BAND_GRACE = 1.5  # stock anchors stray this far from our bands and train well
 
 
@@ -34,14 +33,14 @@ class Rule(ABC):
         """The rule, in a few words for the user."""
 
     @property
-    def splits_twins(self) -> bool:
-        """Whether near-twin anchors split like boxes between outputs that cannot tell them apart."""
-        return False
+    def rival_weight(self) -> float:
+        """How much of the second-best anchor's quality counts against a box."""
+        return 0.0
 
     @property
+    @abstractmethod
     def min_gain(self) -> float:
         """The smallest rise in score that is worth a change."""
-        return 0.05
 
     @abstractmethod
     def quality(self, anchors_wh_px: Array, boxes_wh_px: Array, strides_px: Array) -> Array:
@@ -77,8 +76,13 @@ class BestShape(Rule):
         return f"each box trains its best anchor{extra}"
 
     @property
-    def splits_twins(self) -> bool:
-        return self.extra_iou >= 0.5  # below that, both twins are trained
+    def rival_weight(self) -> float:
+        # Near-twins split like boxes between outputs that cannot tell them apart, unless both are trained.
+        return 0.5 if self.extra_iou >= 0.5 else 0.0
+
+    @property
+    def min_gain(self) -> float:
+        return 0.04
 
     def quality(self, anchors_wh_px: Array, boxes_wh_px: Array, strides_px: Array) -> Array:
         return shape_iou(anchors_wh_px, boxes_wh_px)
@@ -95,13 +99,13 @@ class BestShape(Rule):
             too_large = boxes_wh_px >= self.reach * anchors_wh_px[:, winner]
             faults["beyond its anchor's reach"] = too_large.any(axis=0)
         trained = ~np.any(list(faults.values()), axis=0)
-        scores = (best - self.splits_twins * rival_cost(rival)) * trained * stride_fitness(levels)[winner]
-        if not self.splits_twins:
+        scores = (best - self.rival_weight * rival) * trained * stride_fitness(levels)[winner]
+        if not self.rival_weight:
             faults[self.POOR] = (best < 0.5) | ~trained
         return Match(scores, level_index[winner], faults)
 
     def objection(self, before: dict[str, float], after: dict[str, float]) -> str | None:
-        if not self.splits_twins and before[self.POOR] - after[self.POOR] < self.MIN_RESCUED_SHARE:
+        if not self.rival_weight and before[self.POOR] - after[self.POOR] < self.MIN_RESCUED_SHARE:
             return "few more boxes would get a good match, and a higher mean IoU alone is no reason to change"
         return None
 
@@ -133,12 +137,6 @@ class SideRatio(Rule):
         [(best, winner)] = leaders(self.quality(anchors_wh_px[..., None], boxes_wh_px, strides_px), 1)
         scores = best * stride_fitness(levels)[winner]
         return Match(scores, level_index[winner], {UNMATCHED: best < 1 / self.limit})
-
-
-def rival_cost(rival_iou: Array) -> Array:
-    """What a close second-best anchor costs a box. A distant one is free, or it would be pushed off."""
-    cost: Array = RIVAL_WEIGHT * np.maximum(rival_iou - HARMLESS_RIVAL_IOU, 0)
-    return cost
 
 
 def stride_fitness(levels: Sequence[Level]) -> Array:

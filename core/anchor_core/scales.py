@@ -68,11 +68,13 @@ class ScalesRatios:
         )
         low, high = np.log(ranges + [(1 / MAX_BASE_SHIFT, MAX_BASE_SHIFT)] * bases).T
 
+        nominal_px = self._with(np.zeros(len(low))).base_sizes_px
+
         def draw(bins: Bins, starts: int, rng: np.random.Generator) -> Array:
             log_w, log_h = np.log(bins.draw((scales + len(self.ratios), starts), rng))
             # Most boxes go to the finest levels, whose grids place them best.
             level = np.minimum(rng.geometric(0.5, (scales, starts)), len(self.strides_px)) - 1
-            log_scales = (log_w + log_h)[:scales] / 2 - np.log(self.base_sizes_px)[level]
+            log_scales = (log_w + log_h)[:scales] / 2 - np.log(nominal_px)[level]
             return np.vstack([log_scales, (log_h - log_w)[scales:], np.zeros((bases, starts))])
 
         space = Space.probe(lambda params: self._with(params)._sizes_px(), self.strides_px, low, high, draw)

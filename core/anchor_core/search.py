@@ -10,12 +10,11 @@ import numpy as np
 
 from anchor_core.bins import Bins
 from anchor_core.geometry import Array, leaders
-from anchor_core.rules import Rule, rival_cost
+from anchor_core.rules import Rule
 
 COARSE_BINS, MEDIUM_BINS, FINE_BINS = 400, 1500, 6000
 STARTS, SURVIVORS = 24, 4
 
-Worth = Callable[[Array], Array]
 Draw = Callable[[Bins, int, "np.random.Generator"], Array]  # random starts, (params, count)
 
 
@@ -78,7 +77,7 @@ def search(space: Space, rule: Rule, bins: Bins, *, seed: int, rounds: int) -> A
 
 def _best(space: Space, rule: Rule, bins: Bins, params: Array, count: int) -> Array:
     terms = _terms(space, rule, bins, space.anchors_wh_px(params))
-    scores = sum((worth(quality) * bins.weights).sum(axis=1) for worth, quality, _ in terms)
+    scores = sum(weight * (quality * bins.weights).sum(axis=1) for weight, quality, _ in terms)
     return params[:, np.argsort(-scores, kind="stable")[:count]]
 
 
@@ -96,13 +95,11 @@ def _climb(space: Space, rule: Rule, bins: Bins, params: Array, first_step: floa
     return params
 
 
-def _terms(space: Space, rule: Rule, bins: Bins, anchors_wh_px: Array) -> list[tuple[Worth, Array, Array]]:
-    """(worth of a quality, quality, anchor index) for each box's best anchor, and maybe its rival."""
+def _terms(space: Space, rule: Rule, bins: Bins, anchors_wh_px: Array) -> list[tuple[float, Array, Array]]:
+    """(weight, quality, anchor index) for each box's best anchor, and for its rival if that counts."""
     quality = rule.quality(anchors_wh_px[..., None], bins.wh_px, space.strides_px[:, None, None])
-    worths: list[Worth] = [lambda best: best]
-    if rule.splits_twins and len(quality) > 1:
-        worths.append(lambda rival: -rival_cost(rival))
-    return [(worth, *leader) for worth, leader in zip(worths, leaders(quality, len(worths)))]
+    weights = [1.0, -rule.rival_weight] if rule.rival_weight and len(quality) > 1 else [1.0]
+    return [(weight, *leader) for weight, leader in zip(weights, leaders(quality, len(weights)))]
 
 
 def _slope(space: Space, rule: Rule, bins: Bins, anchors_wh_px: Array) -> Array:
@@ -110,11 +107,11 @@ def _slope(space: Space, rule: Rule, bins: Bins, anchors_wh_px: Array) -> Array:
     _, anchors, starts = anchors_wh_px.shape
     nudges = np.exp(0.5 * bins.log_width * np.array([[1, -1, 0, 0], [0, 0, 1, -1]], np.float32))
     slope = np.zeros((2, anchors * starts))
-    for worth, _, index in _terms(space, rule, bins, anchors_wh_px):
+    for weight, _, index in _terms(space, rule, bins, anchors_wh_px):
         slot = index * starts + np.arange(starts)[:, None]
         chosen_wh_px = anchors_wh_px.reshape(2, -1).take(slot, axis=1)
         nudged_wh_px = chosen_wh_px[:, None] * nudges[:, :, None, None]
-        value = worth(rule.quality(nudged_wh_px, bins.wh_px, space.strides_px.take(index)))
-        for side, gain in enumerate((value[::2] - value[1::2]) * bins.weights):
-            slope[side] += np.bincount(slot.ravel(), gain.ravel(), anchors * starts)
+        quality = rule.quality(nudged_wh_px, bins.wh_px, space.strides_px.take(index))
+        for side, gain in enumerate((quality[::2] - quality[1::2]) * bins.weights):
+            slope[side] += weight * np.bincount(slot.ravel(), gain.ravel(), anchors * starts)
     return slope.reshape(anchors_wh_px.shape)

@@ -8,7 +8,7 @@ from typing import Any
 
 from anchor_plugin.choices import CHOICES
 
-DATA_HELP = "a .data file, image list, COCO JSON, or VOC or YOLO folder"
+DATA_HELP = "a .data file, image list, COCO JSON, MMDetection config, or VOC or YOLO folder"
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -36,7 +36,15 @@ def build_parser() -> argparse.ArgumentParser:
         sub.add_argument(
             "--force", action="store_true", help="take the best fit even when the verdict is keep"
         )
-        sub.add_argument("--resize", choices=CHOICES["resize"], help="Darknet: pjreddie's fork letterboxes")
+        sub.add_argument(
+            "--resize", choices=CHOICES["resize"][:2], help="Darknet: pjreddie's fork letterboxes"
+        )
+        sub.add_argument(
+            "--skip-transform",
+            action="append",
+            metavar="NAME",
+            help="MMDetection: take it to leave box sizes alone",
+        )
         _add_clustering(sub, "the total number of anchors (default: as now)")
         if name == "patch":
             where = sub.add_mutually_exclusive_group()
@@ -45,10 +53,13 @@ def build_parser() -> argparse.ArgumentParser:
                 "--in-place", action="store_true", help="edit even a config that has trained weights"
             )
 
-    _add_config(command("show", "print the anchors in force, per level, in input pixels"))
+    sub = command("show", "print the anchors in force, per level, in input pixels")
+    _add_config(sub, nargs="?")
+    sub.add_argument("--preset", choices=CHOICES["preset"], help="a well-known set, in place of a config")
 
     sub = command("fit", "cluster a dataset's boxes, with no config")
     sub.add_argument("data", nargs="+", help=DATA_HELP)
+    sub.add_argument("--family", choices=CHOICES["family"], help="YOLO's pairs (default), or Faster R-CNN's")
     sub.add_argument("--imgsz", type=_size, metavar="N|WxH", help="the network's input size (default: 640)")
     sub.add_argument(
         "--resize", choices=CHOICES["resize"], help="how images reach that size (default: letterbox)"
@@ -57,18 +68,26 @@ def build_parser() -> argparse.ArgumentParser:
         "--objective", choices=CHOICES["objective"], help="mean IoU (default), or YOLOv5's ratio fitness"
     )
     sub.add_argument(
-        "--strides", type=_integers, metavar="N,N,...", help="the heads, for --assign (default: 8,16,32)"
+        "--strides",
+        type=_integers,
+        metavar="N,N,...",
+        help="the levels (default: 8,16,32 for pairs, else 4 to 64)",
     )
     _add_clustering(sub, "the number of anchors (default: 9)")
     return parser
 
 
-def _add_config(sub: argparse.ArgumentParser) -> None:
-    sub.add_argument("config", help="a Darknet .cfg")
+def _add_config(sub: argparse.ArgumentParser, **arity: Any) -> None:
+    sub.add_argument("config", help="a Darknet .cfg or an MMDetection .py", **arity)
+    sub.add_argument(
+        "--cfg-options", nargs="+", metavar="KEY=VALUE", help="MMDetection: as in tools/train.py"
+    )
 
 
 def _add_clustering(sub: argparse.ArgumentParser, k_help: str) -> None:
     sub.add_argument("-k", type=int, help=k_help)
+    sub.add_argument("--num-scales", type=int, metavar="N", help="for scales and ratios: how many scales")
+    sub.add_argument("--num-ratios", type=int, metavar="N", help="for scales and ratios: how many ratios")
     sub.add_argument("--algorithm", choices=CHOICES["algorithm"], help="kmeans is the textbook recipe")
     sub.add_argument(
         "--assign",

@@ -7,16 +7,19 @@ from typing import Any, get_args
 from anchor_core.assign import Assign
 from anchor_core.cluster import Algorithm, Objective
 from anchor_core.errors import AnchorError
+from anchor_core.presets import PRESETS
 
 CHOICES: dict[str, tuple[str, ...]] = {
-    "resize": ("letterbox", "stretch"),
+    "resize": ("letterbox", "stretch", "keep-ratio"),
     "algorithm": get_args(Algorithm),
     "assign": get_args(Assign),
     "objective": get_args(Objective),
+    "family": ("pairs", "scales-ratios"),
+    "preset": tuple(PRESETS),
 }
 
 
-def require_choices(*, seed: int, **chosen: Any) -> None:
+def require_choices(*, seed: int = 0, **chosen: Any) -> None:
     if seed < 0:
         raise AnchorError("the seed must be 0 or more")
     for name, value in chosen.items():

@@ -8,20 +8,25 @@ from typing import Any
 
 import numpy as np
 
-from anchor_adapters.labels.dataset import ReadOptions
+from anchor_adapters.labels.dataset import ReadOptions, sound_boxes
 from anchor_core.assign import Assign, counts_by_size, deal, equal_counts
-from anchor_core.boxes import pool
+from anchor_core.bins import Bins
 from anchor_core.cluster import Algorithm, Objective, cluster, mean_quality
 from anchor_core.errors import AnchorError
-from anchor_core.geometry import Array, Pair, as_wh
+from anchor_core.geometry import Array, Pair, as_wh, by_area
+from anchor_core.grid import GridIou
 from anchor_core.levels import Level
+from anchor_core.recipe import Recipe
 from anchor_core.resize import Mode, Resize
+from anchor_core.scales import ScalesRatios
 from anchor_plugin.choices import require_choices
 from anchor_plugin.progress import Progress
 from anchor_plugin.sources import Paths, file_errors, read_datasets
 from anchor_plugin.verdict import DataSummary, levels_dict
 
 MIN_INPUT_PX, MAX_INPUT_PX = 8, 100_000
+DEFAULT_K = 9
+DEFAULT_STRIDES_PX = {"pairs": (8, 16, 32), "scales-ratios": (4, 8, 16, 32, 64)}
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,8 @@ class Fit:
     anchors: tuple[Pair, ...]  # smallest first
     mean_iou: float
     ratio_fitness: float
-    levels: tuple[Level, ...]  # empty unless `assign` was given
+    levels: tuple[Level, ...]  # empty for pairs without `assign`
+    settings: dict[str, tuple[float, ...]]  # scales, ratios (height over width) and strides; empty for pairs
     data: DataSummary | None  # None for boxes in memory
 
     def to_dict(self) -> dict[str, Any]:
@@ -38,6 +44,7 @@ class Fit:
             "mean_iou": self.mean_iou,
             "ratio_fitness": self.ratio_fitness,
             **(levels_dict(self.levels) if self.levels else {}),
+            **self.settings,
             "data": self.data and self.data.to_dict(),
         }
 
@@ -46,48 +53,66 @@ class Fit:
 def fit(
     data: Paths | Array,
     *,
-    k: int = 9,
+    family: str = "pairs",
+    k: int | None = None,
+    num_scales: int | None = None,
+    num_ratios: int | None = None,
     imgsz: int | tuple[int, int] = 640,
     resize: Mode = "letterbox",
     objective: Objective = "iou",
     algorithm: Algorithm = "search",
     assign: Assign | None = None,
-    strides: Sequence[int] = (8, 16, 32),
+    strides: Sequence[int] = (),
     include_ignored: bool = False,
     seed: int = 0,
 ) -> Fit:
     """Cluster datasets, or an (n, 2) array of widths and heights that are already in input pixels."""
-    require_choices(resize=resize, objective=objective, algorithm=algorithm, assign=assign, seed=seed)
+    require_choices(
+        family=family, resize=resize, objective=objective, algorithm=algorithm, assign=assign, seed=seed
+    )
     input_wh_px = (imgsz, imgsz) if isinstance(imgsz, int) else imgsz
     if not all(MIN_INPUT_PX <= side <= MAX_INPUT_PX for side in input_wh_px):
         raise AnchorError(f"the input size must be from {MIN_INPUT_PX} to {MAX_INPUT_PX:,} px a side")
     if algorithm == "kmeans" and objective != "iou":
         raise AnchorError("k-means has its own distance, 1 - IoU: leave out --objective or --algorithm")
-    if min(strides, default=0) <= 0:
+    if not all(stride > 0 for stride in strides):
         raise AnchorError("strides must be positive, such as 8,16,32")
+    strides = sorted(strides or DEFAULT_STRIDES_PX[family])
     if isinstance(data, np.ndarray):
         wh_px, summary = _usable(data), None
     else:
         rule = Resize(resize, input_wh_px)
-        wh_px, summary = _read(data, rule, ReadOptions(rule.needs_image_sizes, include_ignored, Progress()))
-    anchors = cluster(wh_px, k, input_wh_px, algorithm=algorithm, objective=objective, seed=seed)
+        datasets = read_datasets(data, ReadOptions(rule.needs_image_sizes, include_ignored, Progress()))
+        wh_px, summary = rule.plain_px(sound_boxes(datasets)), DataSummary.of(datasets)
+
+    settings: dict[str, tuple[float, ...]] = {}
     levels: tuple[Level, ...] = ()
-    if assign:
-        strides = sorted(strides)
-        counts = counts_by_size(anchors, strides) if assign == "size" else equal_counts(k, len(strides))
-        levels = deal(anchors, strides, counts)
+    if family == "scales-ratios":
+        recipe = Recipe(k, algorithm, assign or "stride", seed, num_scales, num_ratios)
+        form = recipe.form(ScalesRatios(tuple(strides), tuple(strides), (8,), (0.5, 1, 2)))
+        fitted = form.fitted(GridIou(), Bins.of(wh_px), input_wh_px, min_share=0, seed=seed)
+        assert isinstance(fitted, ScalesRatios)
+        settings, levels = (
+            {"scales": fitted.scales, "ratios": fitted.ratios, "strides": fitted.strides_px},
+            fitted.levels,
+        )
+        anchors = by_area(pair for level in levels for pair in level.anchors_px)
+    elif num_scales or num_ratios:
+        raise AnchorError("--num-scales and --num-ratios need --family scales-ratios")
+    else:
+        k = DEFAULT_K if k is None else k
+        anchors = cluster(wh_px, k, input_wh_px, algorithm=algorithm, objective=objective, seed=seed)
+        if assign:
+            counts = counts_by_size(anchors, strides) if assign == "size" else equal_counts(k, len(strides))
+            levels = deal(anchors, strides, counts)
     return Fit(
-        anchors, mean_quality(anchors, wh_px, "iou"), mean_quality(anchors, wh_px, "ratio"), levels, summary
+        anchors,
+        mean_quality(anchors, wh_px, "iou"),
+        mean_quality(anchors, wh_px, "ratio"),
+        levels,
+        settings,
+        summary,
     )
-
-
-def _read(data: Paths, resize: Resize, options: ReadOptions) -> tuple[Array, DataSummary]:
-    datasets = read_datasets(data, options)
-    if not datasets:
-        raise AnchorError("no dataset was given")
-    for dataset in datasets:
-        dataset.require_sound()
-    return resize.plain_px(pool([dataset.boxes for dataset in datasets])), DataSummary.of(datasets)
 
 
 def _usable(sizes_px: Array) -> Array:

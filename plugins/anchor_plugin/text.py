@@ -43,7 +43,7 @@ def verdict_text(verdict: Verdict) -> str:
             if before.fault_shares[fault] or after.fault_shares[fault]
         ),
         *(
-            _row(f"boxes at stride {level.stride_px:g}", f"{old:,}", f"{new:,}")
+            _row(f"boxes at stride {level.stride_px:.4g}", f"{old:,}", f"{new:,}")
             for level, old, new in zip(proposal.present.levels, before.boxes_per_level, after.boxes_per_level)
         ),
         _row("finest head small enough", *(_covered(m.below_finest_share) for m in (before, after))),
@@ -68,13 +68,18 @@ def verdict_text(verdict: Verdict) -> str:
 def fit_text(fit: Fit) -> str:
     lines = list(data_lines(fit.data)) if fit.data else []
     lines.append(field("Fit", f"mean IoU {fit.mean_iou:.4f}, ratio fitness {fit.ratio_fitness:.4f}"))
-    lines.append(levels_text(fit.levels) if fit.levels else pairs_text(fit.anchors))
+    settings = ", ".join(f"{key}={list(values)}" for key, values in fit.settings.items())
+    lines.append(settings or (levels_text(fit.levels) if fit.levels else pairs_text(fit.anchors)))
     return "\n".join(lines)
 
 
 def levels_text(levels: Sequence[Level]) -> str:
     return "\n".join(
-        field(f"stride {level.stride_px:g}", "  ".join(f"{w:.4g}x{h:.4g}" for w, h in level.anchors_px), 12)
+        field(
+            f"stride {level.stride_px:.4g}",
+            "  ".join(f"{round(w, 1):g}x{round(h, 1):g}" for w, h in level.anchors_px),
+            12,
+        )
         for level in levels
     )
 

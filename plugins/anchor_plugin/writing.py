@@ -12,6 +12,7 @@ from pathlib import Path
 from anchor_adapters.config import Config
 from anchor_adapters.files import to_bytes
 from anchor_core.errors import AnchorError
+from anchor_core.family import Family
 
 PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
 SYSTEM_FOLDER = Path("/usr/share")
@@ -22,23 +23,26 @@ def is_installed(path: Path) -> bool:
     return bool(PACKAGE_FOLDERS.intersection(real.parts)) or SYSTEM_FOLDER in real.parents
 
 
-def choose_target(config: Config, text: str, output: Path | None, in_place: bool) -> tuple[Path, str]:
-    """Where `text` goes, and why if that is not where the user expects."""
+def choose_target(config: Config, anchors: Family, output: Path | None, in_place: bool) -> tuple[Path, str]:
+    """Where the edit goes, and why if that is not where the user expects."""
     path = config.path
+    output = output / path.name if output and output.is_dir() else output
     if output and output.resolve() != path.resolve():
-        return (output / path.name if output.is_dir() else output), ""
+        return output, ""
     if is_installed(path):
-        return _free_name(
-            Path(path.name), text
-        ), f"{path} belongs to an installed package, so it stays as it is"
-    weights = None if in_place else config.find_weights()
-    if weights:
+        path, why = Path(path.name), f"{path} belongs to an installed package, so it stays as it is"
+    elif weights := not in_place and config.find_weights():
         why = (
             f"{weights} was trained with the old anchors and would predict wrong boxes with the new ones, "
             f"so {path} stays as it is (--in-place overrides)"
         )
-        return _free_name(path, text), why
-    return path, ""
+    else:
+        return path, ""
+    # A sibling that holds anything else may have weights of its own by now.
+    names = _numbered(path, f"{path.stem}_anchors", path.suffix)
+    return next(
+        n for n in names if not n.exists() or n.read_bytes() == to_bytes(config.edit(anchors, n))
+    ), why
 
 
 def write(path: Path, text: str, *, replacing: str | None = None) -> Path | None:
@@ -78,12 +82,6 @@ def write(path: Path, text: str, *, replacing: str | None = None) -> Path | None
             shutil.move(shutil.copy2(real, Path(folder, "old")), backup)
         os.replace(draft, real)
     return backup
-
-
-def _free_name(path: Path, text: str) -> Path:
-    """A sibling that is free or already holds `text`. Any other may have weights of its own by now."""
-    names = _numbered(path, f"{path.stem}-anchors", path.suffix)
-    return next(name for name in names if not name.exists() or name.read_bytes() == to_bytes(text))
 
 
 def _numbered(path: Path, stem: str, suffix: str) -> Iterator[Path]:

@@ -35,7 +35,8 @@ def test_leaders_agree_with_sorting(rows, seed):
     ],
 )
 def test_resize(mode, image_wh_px, expected_px):
-    boxes = Boxes(as_wh((0.5, 0.5)), np.zeros(1, int), np.zeros(1, int), ("a",), as_wh(image_wh_px))
+    half = as_wh((0.5, 0.5))
+    boxes = Boxes(half, half, np.zeros(1, int), np.zeros(1, int), ("a",), as_wh(image_wh_px))
     resize = Resize(mode, (64, 32))
     assert resize.plain_px(boxes)[:, 0].tolist() == expected_px
     assert resize.training_px(boxes, 0)[0][:, 0].tolist() == expected_px
@@ -64,7 +65,7 @@ def scores(rule, box, *levels):
 
 def test_a_twin_costs_only_where_it_goes_untrained():
     twins = (8, [(20, 20), (20, 16)])
-    assert scores(BestShape(), (20, 20), twins).scores == pytest.approx([1 - (0.8 - 0.4)], abs=1e-4)
+    assert scores(BestShape(), (20, 20), twins).scores == pytest.approx([1 - 0.5 * 0.8], abs=1e-4)
     assert scores(BestShape(extra_iou=0.2), (20, 20), twins).scores == pytest.approx([1], abs=1e-4)
 
 

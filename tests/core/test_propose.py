@@ -107,7 +107,7 @@ def test_fitted_anchors_are_sound_settled_and_independent_of_order(blobs, rule):
     wh_px, strides_px, _ = flatten(fitted.levels)
     assert strides_px.tolist() == [8] * 3 + [16] * 3 + [32] * 3
     assert 2 <= wh_px.min() <= wh_px.max() <= 416
-    assert (iou_table(wh_px, wh_px) - np.eye(9)).max() <= (0.6 if rule.splits_twins else 0.9)
+    assert (iou_table(wh_px, wh_px) - np.eye(9)).max() <= (0.6 if rule.rival_weight else 0.9)
     cells = root_area(wh_px) / strides_px
     assert cells[3:].min() > 1.3 and cells[:6].max() < 9
 

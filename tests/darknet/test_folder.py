@@ -97,10 +97,10 @@ def test_a_cfg_with_weights_is_left_alone(clone, run, weights):
     put(weights)
     for _ in range(2):
         assert f"{weights} was trained with the old anchors" in run("patch", clone).said
-    assert sorted(path.name for path in Path("cfg").glob("*.cfg*")) == ["yolov3-anchors.cfg", "yolov3.cfg"]
+    assert sorted(path.name for path in Path("cfg").glob("*.cfg*")) == ["yolov3.cfg", "yolov3_anchors.cfg"]
     assert clone.read_bytes() == old
     run("patch", clone, "--in-place")
-    assert clone.read_bytes() == Path("cfg/yolov3-anchors.cfg").read_bytes() != old
+    assert clone.read_bytes() == Path("cfg/yolov3_anchors.cfg").read_bytes() != old
 
 
 def test_other_models_weights_do_not_count(clone):

@@ -65,7 +65,7 @@ def test_an_edit_made_while_we_fit_is_not_overwritten(cfg, monkeypatch):
 
 def test_an_installed_config_is_never_edited(cfg):
     installed = put("env/site-packages/pkg/small.cfg", cfg.read_bytes())
-    assert anchor_plugin.patch(installed, in_place=True).written == Path("small-anchors.cfg")
+    assert anchor_plugin.patch(installed, in_place=True).written == Path("small_anchors.cfg")
     assert installed.read_bytes() == cfg.read_bytes()
 
 

@@ -48,10 +48,11 @@ class DarknetConfig:
             headless_px=tuple(pair for pair in headless if pair not in used),
         )
         resize_rule, self.sizing = read_resize(net, layers, self._last.section, resize)
-        self.detector = Detector(FreePairs(tuple(head.level for head in heads)), rule, resize_rule)
+        self.anchors = FreePairs(tuple(head.level for head in heads))
+        self.detector = Detector(self.anchors, rule, resize_rule)
 
-    def read_data(self, options: ReadOptions) -> Dataset:
-        return find_data_file(self.path, self._last.classes).read(options)
+    def read_data(self, options: ReadOptions) -> list[Dataset]:
+        return [find_data_file(self.path, self._last.classes).read(options)]
 
     def notes(self, datasets: Sequence[Dataset]) -> list[str]:
         notes = []
@@ -76,13 +77,10 @@ class DarknetConfig:
             ]
         return notes
 
-    def edit(self, anchors: Family) -> str:
+    def edit(self, anchors: Family, elsewhere: Path | None = None) -> str:
         text = write_anchors(self.text, self.heads, anchors.levels)
         written = DarknetConfig(self.path, text)
-        if (
-            not same_anchors(written.detector.anchors.levels, anchors.levels)
-            or written._rest() != self._rest()
-        ):
+        if not same_anchors(written.anchors.levels, anchors.levels) or written._rest() != self._rest():
             raise AnchorError(f"{self.path}: the edit did not read back as intended, so nothing was written")
         return text
 

@@ -89,10 +89,6 @@ def read_coco(path: Path, options: ReadOptions, classes: Collection[str] | None 
 
     boxes = (box if type(box) is list and len(box) == 4 else NO_BOX for box in column("bbox"))
     xywh = _floats(list(chain.from_iterable(boxes))).reshape(count, 4).T
-    with np.errstate(all="ignore"):
-        corners_share = np.vstack([xywh[:2], xywh[:2] + xywh[2:]]) / np.tile(
-            image_wh_px[:, image_index], (2, 1)
-        )
 
     faults = [(NO_SUCH_IMAGE, image_index == len(data.images))]
     if classes is not None:
@@ -102,8 +98,12 @@ def read_coco(path: Path, options: ReadOptions, classes: Collection[str] | None 
     if not options.include_ignored:
         faults.append((IGNORED, (_floats(column("iscrowd")) > 0) | (_floats(column("ignore")) > 0)))
     skipped = Tallies()
-    rows = Rows(
-        corners_share, image_index, class_index, image_wh_px, lambda row: f"{path}: annotations[{row}]"
+    rows = Rows.from_pixels(
+        np.vstack([xywh[:2], xywh[:2] + xywh[2:]]),
+        image_index,
+        class_index,
+        image_wh_px,
+        lambda row: f"{path}: annotations[{row}]",
     )
     return Dataset(str(path), rows.checked(list(names.values()), skipped, faults), len(data.images), skipped)
 

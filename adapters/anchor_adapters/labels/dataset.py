@@ -9,7 +9,7 @@ from typing import Callable, TypeVar
 
 import numpy as np
 
-from anchor_core.boxes import Boxes, scramble, snap_shares
+from anchor_core.boxes import Boxes, pool, scramble, snap_shares
 from anchor_core.errors import AnchorError
 from anchor_core.geometry import Array
 
@@ -107,6 +107,19 @@ class Rows:
     image_wh_px: Array  # (2, images); not positive where unknown
     place: Callable[[int], str]
 
+    @classmethod
+    def from_pixels(
+        cls,
+        corners_px: Array,
+        image_index: Array,
+        class_index: Array,
+        image_wh_px: Array,
+        place: Callable[[int], str],
+    ) -> Rows:
+        with np.errstate(all="ignore"):
+            corners_share = corners_px / np.tile(image_wh_px[:, image_index], (2, 1))
+        return cls(corners_share, image_index, class_index, image_wh_px, place)
+
     def checked(
         self, class_names: Sequence[str], skipped: Tallies, faults: Sequence[tuple[Reason, Array]] = ()
     ) -> Boxes:
@@ -119,7 +132,7 @@ class Rows:
             )
             flat = np.minimum(*snap_shares(end - start)) <= 0
             start[start < -ROUNDING_SHARE], end[end > 1 + ROUNDING_SHARE] = 0, 1
-            wh_share = snap_shares(end - start)
+            wh_share, centre_share = snap_shares(end - start), snap_shares((start + end) / 2)
         kept = np.ones(len(self.image_index), bool)
         for reason, hit in (
             *faults,
@@ -132,7 +145,9 @@ class Rows:
             kept &= ~hit
         repeated = self._repeated(kept)
         skipped.add_where(DUPLICATE, repeated, self.place)
-        boxes = Boxes(wh_share, self.image_index, self.class_index, tuple(class_names), image_wh_px)
+        boxes = Boxes(
+            wh_share, centre_share, self.image_index, self.class_index, tuple(class_names), image_wh_px
+        )
         kept &= ~repeated
         return boxes if kept.all() else boxes.take(np.flatnonzero(kept))
 
@@ -146,6 +161,15 @@ class Rows:
         repeated[suspects] = True
         repeated[suspects[np.unique(key[suspects], return_index=True)[1]]] = False
         return repeated
+
+
+def sound_boxes(datasets: Sequence[Dataset]) -> Boxes:
+    """All their boxes as one, unless a dataset is empty or too damaged to stand for itself."""
+    if not datasets:
+        raise AnchorError("no dataset was given")
+    for dataset in datasets:
+        dataset.require_sound()
+    return pool([dataset.boxes for dataset in datasets])
 
 
 def as_number(value: object) -> float:

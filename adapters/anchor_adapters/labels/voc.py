@@ -60,8 +60,6 @@ def read_voc(
     table = np.array(found, float).reshape(-1, 8).T
     image_index, object_index, class_index, flagged = table[:4].astype(np.intp)
     image_wh_px = np.array(sizes_px).reshape(-1, 2).T
-    with np.errstate(all="ignore"):
-        corners_share = table[4:] / np.tile(image_wh_px[:, image_index], (2, 1))
 
     def place(row: int) -> str:
         path = files[image_index[row]]
@@ -72,7 +70,7 @@ def read_voc(
     faults = [] if options.include_ignored else [(IGNORED, flagged > 0)]
     if classes is not None:
         faults.insert(0, (OTHER_CLASS, np.array([name not in classes for name in names], bool)[class_index]))
-    rows = Rows(corners_share, image_index, class_index, image_wh_px, place)
+    rows = Rows.from_pixels(table[4:], image_index, class_index, image_wh_px, place)
     return Dataset(source, rows.checked(list(names), skipped, faults), len(files), skipped)
 
 

@@ -51,6 +51,7 @@ def read_yolo(
     unnamed = range(len(class_names), class_index.max(initial=-1) + 1)
     boxes = Boxes(
         wh_share=np.hstack([part.wh_share for part in parts]),
+        centre_share=np.hstack([part.centre_share for part in parts]),
         image_index=np.hstack([part.image_index for part in parts]),
         class_index=class_index,
         class_names=(*class_names, *(f"class {number}" for number in unnamed)),

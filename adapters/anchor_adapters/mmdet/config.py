@@ -1,0 +1,149 @@
+"""An MMDetection config as a detector."""
+
+from __future__ import annotations
+
+import copy
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+
+from anchor_adapters.labels.dataset import Dataset, ReadOptions
+from anchor_adapters.labels.lists import around
+from anchor_adapters.mmdet.datasets import leaves, read_leaf
+from anchor_adapters.mmdet.edit import child_text, edits
+from anchor_adapters.mmdet.head import Head
+from anchor_adapters.mmdet.loading import resolve
+from anchor_adapters.mmdet.pipeline import Pipeline, batch_transforms
+from anchor_adapters.mmdet.source import Source
+from anchor_adapters.mmdet.tree import Tree, at, dotted
+from anchor_core.detector import Detector
+from anchor_core.errors import AnchorError
+from anchor_core.family import Family
+
+
+class MmdetConfig:
+    def __init__(
+        self, path: Path, text: str, cfg_options: Sequence[str] = (), skip_transform: Sequence[str] = ()
+    ) -> None:
+        self.path, self.text = path, text
+        self._cfg_options, self._skip_transform = cfg_options, skip_transform
+        self.tree = resolve(path, text, cfg_options)
+
+    @cached_property
+    def head(self) -> Head:
+        with self._named_errors():
+            return Head.find(self.tree)
+
+    @cached_property
+    def anchors(self) -> Family:
+        head = self.head
+        with self._named_errors(dotted(head.generator_path)):
+            return head.family()
+
+    @cached_property
+    def detector(self) -> Detector:
+        anchors, resize = self.anchors, self._pipelines[0].resize
+        with self._named_errors():
+            return Detector(anchors, self.head.rule(), resize)
+
+    @property
+    def sizing(self) -> str:
+        return self._pipelines[0].summary
+
+    def read_data(self, options: ReadOptions) -> list[Dataset]:
+        with self._named_errors():
+            labelled = self._leaves("train_dataloader")
+            if not labelled:
+                raise AnchorError("it has no `train_dataloader`: give the dataset with --data")
+            return [read_leaf(leaf, self.path, self.tree, options) for leaf, _ in labelled]
+
+    def notes(self, datasets: Sequence[Dataset]) -> list[str]:
+        first = self._pipelines[0]
+        notes = [
+            f"{name} is not known to us, and is taken to leave box sizes alone" for name in first.unknown
+        ]
+        if any(other.resize != first.resize for other in self._pipelines):
+            notes.append("its datasets are resized in different ways: all are sized as the first is")
+        if self.text.startswith("\ufeff"):
+            notes.append(
+                f"{self.path} starts with a byte-order mark, which mmengine refuses: save it without"
+            )
+        return notes
+
+    def edit(self, anchors: Family, elsewhere: Path | None = None) -> str:
+        """Elsewhere, the result is a child config: a copy would lose its relative bases."""
+        with self._named_errors():
+            changes = self.head.changes(anchors)
+            text = child_text(self.path, elsewhere.parent, Source(self.text)) if elsewhere else self.text
+            expected = resolve(elsewhere, text, self._cfg_options) if elsewhere else copy.deepcopy(self.tree)
+            for path, value in changes.items():
+                at(expected, path[:-1])[path[-1]] = value
+            for new_text, variables in edits(text, changes):
+                with suppress(AnchorError):
+                    tree = resolve(elsewhere or self.path, new_text, self._cfg_options)
+                    if _comparable(tree, variables) == _comparable(expected, variables):
+                        return new_text
+            wanted = "".join(f"\n  {dotted(path)} = {value}" for path, value in changes.items())
+            raise AnchorError(
+                f"no edit that we know changes only the anchors, so nothing was written. Set:{wanted}"
+            )
+
+    def find_weights(self) -> Path | None:
+        work_dir = self.tree.get("work_dir") or f"work_dirs/{self.path.stem}"
+        # A config inside a work_dir is the copy that goes with the checkpoints there.
+        folders = [root / work_dir for root in (Path(), *around(self.path))]
+        folders += [self.path.parent] * (self.path.parent / "last_checkpoint").exists()
+        beside = self.path.parent.glob(f"{self.path.stem}.pth")
+        return next(
+            iter([*beside, *(path for folder in folders for path in sorted(folder.glob("*.pth")))]), None
+        )
+
+    def _leaves(self, loader: str) -> list[tuple[Tree, list[Tree]]]:
+        dataset = (self.tree.get(loader) or {}).get("dataset")
+        found = list(leaves(dataset)) if dataset else []
+        return [(leaf, steps) for leaf, steps in found if "LoadEmptyAnnotations" not in str(steps)]
+
+    @cached_property
+    def _pipelines(self) -> list[Pipeline]:
+        with self._named_errors():
+            found = self._leaves("train_dataloader") or self._leaves("test_dataloader")
+            batch = batch_transforms(self.tree["model"])
+            return [Pipeline([*steps, *batch], self._skip_transform) for _, steps in found or [({}, [])]]
+
+    @contextmanager
+    def _named_errors(self, where: str = "") -> Iterator[None]:
+        """A config can hold anything, and a value of the wrong shape is the user's to mend."""
+        place = f"{self.path}: {where}" if where else self.path
+        try:
+            yield
+        except AnchorError as error:
+            raise AnchorError(
+                str(error) if str(error).startswith(str(self.path)) else f"{place}: {error}"
+            ) from error
+        except KeyError as error:
+            raise AnchorError(
+                f"{place}: the key {error} is missing: add it, as MMDetection needs it too"
+            ) from error
+        except (TypeError, ValueError, IndexError, AttributeError, ArithmeticError) as error:
+            raise AnchorError(
+                f"{place}: a value has the wrong form ({error}): check that it trains"
+            ) from error
+
+
+def _comparable(tree: Tree, variables: frozenset[str]) -> object:
+    """Without the edited variables, and with tuples as lists: an edit keeps whichever the user wrote."""
+
+    def plain(node: object) -> object:
+        if isinstance(node, dict):
+            return {key: plain(value) for key, value in node.items()}
+        if isinstance(node, (list, tuple)):
+            return [plain(item) for item in node]
+        return (
+            node
+            if isinstance(node, (int, float)) and node == node
+            else re.sub(" at 0x[0-9a-f]+", "", repr(node))
+        )
+
+    return plain({key: value for key, value in tree.items() if key not in variables})

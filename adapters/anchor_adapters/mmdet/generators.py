@@ -1,0 +1,146 @@
+"""MMDetection's anchor generators as families, and back."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from anchor_adapters.mmdet.tree import Tree, kind, pair
+from anchor_core.errors import AnchorError
+from anchor_core.family import Family
+from anchor_core.geometry import Pair
+from anchor_core.levels import Level
+from anchor_core.pairs import FreePairs
+from anchor_core.scales import Cell, ScalesRatios, octave
+from anchor_core.ssd import SsdSizes
+
+MAX_LEVELS, MAX_PER_AXIS = 10, 16
+# The first level's minimum and maximum, in percent of the input, by input size and the range's lower end.
+SSD_FIRST_PERCENT = {(300, 0.15): (7, 15), (300, 0.2): (10, 20), (512, 0.1): (4, 10), (512, 0.15): (7, 15)}
+
+
+def read_family(generator: Tree) -> Family:
+    name = kind(generator)
+    strides_px = _positive("strides", _sorted(generator, _strides_px(generator)), MAX_LEVELS)
+    if name == "YOLOAnchorGenerator":
+        rows = _sorted(generator, generator["base_sizes"])
+        anchors = [tuple(pair(_positive("base_sizes", pair(size))) for size in row) for row in rows]
+        return FreePairs(tuple(map(Level, strides_px, anchors)))
+    if name in ("SSDAnchorGenerator", "LegacySSDAnchorGenerator"):
+        legacy = name.startswith("Legacy")
+        min_sizes_px, max_sizes_px = (
+            _positive("sizes", _sorted(generator, row)) for row in _ssd_sizes_px(generator)
+        )
+        ratios = tuple(
+            _positive("ratios", own) if own else () for own in _sorted(generator, generator["ratios"])
+        )
+        centres_px = tuple(pair((stride - 1) / 2) for stride in strides_px if legacy)
+        cell = Cell(generator.get("scale_major", True), centres_px)
+        return SsdSizes(strides_px, min_sizes_px, max_sizes_px, ratios, not legacy, cell)
+    if name not in ("AnchorGenerator", "LegacyAnchorGenerator"):
+        raise AnchorError(f"we do not model {name}, so nothing was changed")
+
+    bases_px = _positive(
+        "base_sizes", _sorted(generator, generator.get("base_sizes") or _strides_px(generator))
+    )
+    offset, is_octave = generator.get("center_offset", 0), generator.get("scales") is None
+    if is_octave == (generator.get("octave_base_scale") is None):
+        raise AnchorError("give either `scales` or `octave_base_scale`, and set the other to None")
+    centres: Sequence[Pair] = [pair(offset * (base - 1)) for base in bases_px]
+    if generator.get("centers"):
+        centres = [pair(centre) for centre in _sorted(generator, generator["centers"])]
+    count = min(generator["scales_per_octave"], MAX_PER_AXIS + 1) if is_octave else 0
+    return ScalesRatios(
+        strides_px=strides_px,
+        base_sizes_px=bases_px,
+        scales=_positive(
+            "scales", octave(generator["octave_base_scale"], count) if is_octave else generator["scales"]
+        ),
+        ratios=_positive("ratios", generator["ratios"]),
+        is_octave=is_octave,
+        # An offset is a share of the base size, so new bases would move the anchors too.
+        has_free_bases=bool(generator.get("base_sizes")) and not offset,
+        cell=Cell(generator.get("scale_major", True), tuple(centres) if name.startswith("Legacy") else ()),
+    )
+
+
+def generator_values(generator: Tree, family: Family) -> Tree:
+    """The keys to set, so that `generator` gives `family`."""
+    if isinstance(family, ScalesRatios):
+        values: Tree = {"scales": _plain(family.scales)}
+        if family.is_octave:
+            values = {"octave_base_scale": _plain(family.scales[0]), "scales_per_octave": len(family.scales)}
+        values["ratios"] = list(family.ratios)
+        if family.has_free_bases:
+            values["base_sizes"] = _unsorted(generator, _plain(family.base_sizes_px))
+    elif isinstance(family, SsdSizes):
+        rows = (
+            {"min_sizes": family.min_sizes_px, "max_sizes": family.max_sizes_px}
+            if family.has_free_sizes
+            else {}
+        )
+        values = {
+            key: _unsorted(generator, _plain(row)) for key, row in {**rows, "ratios": family.ratios}.items()
+        }
+    else:
+        if len({len(level.anchors_px) for level in family.levels}) > 1:
+            raise AnchorError(
+                "MMDetection needs as many anchors on every level: make -k a multiple of the levels"
+            )
+        sizes = [[tuple(_plain(size)) for size in level.anchors_px] for level in family.levels]
+        values = {"base_sizes": _unsorted(generator, sizes)}
+    return {key: value for key, value in values.items() if _plain(generator.get(key)) != _plain(value)}
+
+
+def _plain(value: Any) -> Any:
+    """Lists, and whole numbers without a point."""
+    if isinstance(value, (list, tuple)):
+        return [_plain(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _strides_px(generator: Tree) -> list[float]:
+    return [min(pair(stride)) for stride in generator["strides"]]
+
+
+def _order(generator: Tree) -> list[int]:
+    strides_px = _strides_px(generator)
+    return sorted(range(len(strides_px)), key=strides_px.__getitem__)
+
+
+def _sorted(generator: Tree, per_level: Sequence[Any]) -> list[Any]:
+    """Finest level first. MMDetection's YOLO configs list the coarsest first."""
+    if len(per_level) != len(generator["strides"]):
+        raise AnchorError(
+            f"{len(generator['strides'])} strides need a list of as many entries, not {per_level}"
+        )
+    return [per_level[number] for number in _order(generator)]
+
+
+def _unsorted(generator: Tree, per_level: Sequence[Any]) -> list[Any]:
+    by_place = dict(zip(_order(generator), per_level))
+    return [by_place[number] for number in range(len(per_level))]
+
+
+def _positive(key: str, values: Sequence[Any], most: int = MAX_PER_AXIS) -> tuple[float, ...]:
+    if not 0 < len(values) <= most or not all(
+        isinstance(v, (int, float)) and 0 < v < math.inf for v in values
+    ):
+        raise AnchorError(f"`{key}` must be a flat list of 1 to {most} positive numbers, not {values!s:.80}")
+    return tuple(values)
+
+
+def _ssd_sizes_px(generator: Tree) -> tuple[Sequence[float], Sequence[float]]:
+    if generator.get("min_sizes"):
+        return generator["min_sizes"], generator["max_sizes"]
+    input_px, (low, high) = (
+        generator.get("input_size", 300),
+        generator.get("basesize_ratio_range", (0.15, 0.9)),
+    )
+    if (input_px, low) not in SSD_FIRST_PERCENT:
+        raise AnchorError(f"SSD has no sizes for input {input_px} and a range from {low}: give `min_sizes`")
+    step = (int(high * 100) - int(low * 100)) // (len(generator["strides"]) - 2)
+    starts = range(int(low * 100), int(high * 100) + 1, step)
+    percents = [SSD_FIRST_PERCENT[input_px, low], *((start, start + step) for start in starts)]
+    return [input_px * low // 100 for low, _ in percents], [input_px * high // 100 for _, high in percents]

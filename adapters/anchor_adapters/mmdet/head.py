@@ -1,0 +1,114 @@
+"""The head that owns a config's anchors, and its matching rule."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from anchor_adapters.mmdet.generators import generator_values, read_family
+from anchor_adapters.mmdet.tree import KeyPath, Tree, at, dotted, kind, walk
+from anchor_core.errors import AnchorError
+from anchor_core.family import Family
+from anchor_core.grid import Atss, GridIou
+from anchor_core.rules import Rule, SideRatio
+
+# These name a MaxIoU assigner, but choose their positives by the model's own predictions.
+ADAPTIVE_HEADS = {"PAAHead": "PAA", "LADHead": "PAA", "FreeAnchorRetinaHead": "FreeAnchor"}
+ANY_COUNT_HEADS = {
+    *"AnchorHead RPNHead RetinaHead RetinaSepBNHead FreeAnchorRetinaHead PISARetinaHead ATSSHead".split(),
+    *"GARPNHead GARetinaHead SABLRetinaHead YOLACTHead SSDHead PISASSDHead YOLOV3Head".split(),
+    *"YOLOv5Head YOLOv5InsHead YOLOv7Head".split(),
+}
+SQUARE_KEY = "square_anchor_generator"
+
+
+@dataclass(frozen=True)
+class Head:
+    config: Tree
+    generator_path: KeyPath
+
+    @classmethod
+    def find(cls, config: Tree) -> Head:
+        if not kind(config.get("model")):
+            raise AnchorError("it has no `model` with a `type`: give the config that you train with")
+        paths = [
+            path
+            for path, node in walk(config["model"], ("model",))
+            # A teacher's anchors belong to its trained weights.
+            if kind(node).endswith("AnchorGenerator")
+            and path[-1] != SQUARE_KEY
+            and "teacher" not in dotted(path)
+        ]
+        if not paths:
+            name = kind(config["model"])
+            if name == "Detectron2Wrapper":
+                raise AnchorError("it wraps a Detectron2 model, whose anchors we do not model")
+            raise AnchorError(f"{name} is anchor-free here: the config has no anchor generator to fit")
+        if len(paths) > 1:
+            raise AnchorError(
+                f"it has several anchor generators, and we fit one: {', '.join(map(dotted, paths))}"
+            )
+        return cls(config, paths[0])
+
+    @property
+    def generator(self) -> Tree:
+        generator: Tree = at(self.config, self.generator_path)
+        return generator
+
+    @property
+    def settings(self) -> Tree:
+        head: Tree = at(self.config, self.generator_path[:-1])
+        return head
+
+    def family(self) -> Family:
+        return read_family(self.generator)
+
+    def rule(self) -> Rule:
+        name = kind(self.settings)
+        if name.startswith(("YOLOv5", "YOLOv7")):
+            return SideRatio(self.settings.get("prior_match_thr", 4.0))
+        assigner = self._assigner()
+        if kind(assigner) == "ATSSAssigner":
+            return Atss(top_k=assigner["topk"])
+        if kind(assigner) not in ("MaxIoUAssigner", "ApproxMaxIoUAssigner", "GridAssigner"):
+            what = (
+                f"we do not model {kind(assigner)}"
+                if kind(assigner)
+                else f"{name} has no assigner in `train_cfg`"
+            )
+            raise AnchorError(f"{what}, so we cannot judge these anchors")
+        fallback_iou = (
+            assigner.get("min_pos_iou", 0.0) if assigner.get("match_low_quality", True) else math.inf
+        )
+        return GridIou(assigner["pos_iou_thr"], fallback_iou, ADAPTIVE_HEADS.get(name, ""))
+
+    def changes(self, family: Family) -> dict[KeyPath, Any]:
+        """Every key to set for these anchors, with those that depend on them."""
+        values = generator_values(self.generator, family)
+        changes = {(*self.generator_path, key): value for key, value in values.items()}
+        head_path = self.generator_path[:-1]
+        if SQUARE_KEY in self.settings and "octave_base_scale" in values:
+            changes[(*head_path, SQUARE_KEY, "scales")] = [values["octave_base_scale"]]
+        old, new = ([len(level.anchors_px) for level in each.levels] for each in (self.family(), family))
+        if old != new:
+            if kind(self.settings) not in ANY_COUNT_HEADS:
+                raise AnchorError(f"{kind(self.settings)} cannot take another number of anchors a cell")
+            if "head_module" in self.settings:
+                changes[(*head_path, "head_module", "num_base_priors")] = new[0]
+        return changes
+
+    def _assigner(self) -> Any:
+        """From the nearest `train_cfg` above the generator."""
+        for depth in reversed(range(1, len(self.generator_path))):
+            owner = at(self.config, self.generator_path[:depth])
+            train_cfg = owner.get("train_cfg") if isinstance(owner, dict) else None
+            if train_cfg:
+                if "rpn_head" in self.generator_path[depth:]:
+                    train_cfg = train_cfg.get("rpn") or {}
+                if isinstance(train_cfg, list):  # a cascade's first stage has the anchors
+                    train_cfg = train_cfg[0]
+                return next(
+                    filter(None, map(train_cfg.get, ("ga_assigner", "initial_assigner", "assigner"))), None
+                )
+        return None

@@ -1,0 +1,177 @@
+"""A training pipeline as a resize rule."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import re
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from anchor_adapters.mmdet.crops import Expand, MinIouCrop, MinSize, Pad, RandomCrop
+from anchor_adapters.mmdet.tree import Tree, kind, pair, walk
+from anchor_core.augment import Affine, Mosaic, OneOf
+from anchor_core.errors import AnchorError
+from anchor_core.geometry import Pair
+from anchor_core.resize import Mode, Resize, Scale, Step
+
+SAME_SIZE = re.compile(
+    r"Load\w+|Pack\w+|\w*Flip\w*|\w*CopyPaste|YOLOv5MixUp|PhotoMetricDistortion|\w*HSVRandomAug|RandomShift|"
+    r"RandomErasing|CutOut|Normalize|Corrupt|InstaBoost|Polygon2Mask|RemoveDataElement|GTBoxSubOne_GLIP|"
+    r"UniformRefFrameSample|SegRescale|Translate[XY]|Color\w*|AutoContrast|Equalize|Sharpness|Posterize|"
+    r"Solarize\w*|Contrast|Brightness|Invert|RandomGrayscale|BatchFixedSizePad|\w*Blur|CLAHE|ToGray|"
+    r"HueSaturationValue|RGBShift|\w+Compression|ChannelShuffle|RandomBrightnessContrast|Gauss\w*Noise"
+)
+GEOMETRIC = re.compile(
+    "resize|scale|crop|zoom|affine|mosaic|rotat|shear|persp|warp|expand|mixup|size|tile", re.I
+)
+PLAIN_RESIZES = (
+    "Resize",
+    "FixScaleResize",
+    "FixShapeResize",
+    "LetterResize",
+    "YOLOv5KeepRatioResize",
+    "BatchResize",
+)
+WRAPPERS = ("Compose", "TransformBroadcaster", "KeyMapper", "RandomOrder", "Albu", "OneOf")
+DRAWN_SIZES = 16  # a continuous range of sizes is stood in for by this many
+NATIVE_LIMIT_PX = 4096
+
+
+class Pipeline:
+    def __init__(self, transforms: Sequence[Tree], skipped: Collection[str] = ()) -> None:
+        self._skipped = skipped
+        self._plain: tuple[Mode, Pair] = ("native", (NATIVE_LIMIT_PX, NATIVE_LIMIT_PX))
+        self.modelled: list[str] = []
+        self.unknown: list[str] = []
+        steps = self._steps(transforms)
+        sized = any(not isinstance(step, Scale) or step.mode != "stretch" for step in steps)
+        self.resize = Resize(*self._plain, steps, min_side_px=0.01, sized_steps=sized)
+
+    @property
+    def summary(self) -> str:
+        mode, (width, height) = self._plain
+        verb = "stretched to" if mode == "stretch" else "fitted into"
+        plain = "left at their own size" if mode == "native" else f"{verb} {width:g}x{height:g}"
+        return plain + (f", by {', '.join(dict.fromkeys(self.modelled))}" if self.modelled else "")
+
+    def _steps(self, transforms: Any) -> tuple[Step, ...]:
+        if isinstance(transforms, (list, tuple)):
+            return tuple(step for transform in transforms for step in self._steps(transform))
+        name, t = kind(transforms), transforms
+        if t is None or SAME_SIZE.fullmatch(name) or name in self._skipped:
+            return ()
+        if name in WRAPPERS:
+            return self._steps(t["transforms"])
+        if name == "MultiBranch":
+            return self._steps(t.get("sup"))
+        if name == "RandomApply":
+            return _maybe(t.get("prob", 0.5), *self._steps(t["transforms"]))
+        if name in ("RandomChoice", "RandAugment", "AutoAugment"):
+            # Backwards, so that the first branch has the last word on the plain size.
+            options = t.get("transforms") or t.get("aug_space") or t.get("policies") or []
+            branches = [self._steps(option) for option in reversed(options)][::-1]
+            return (
+                (OneOf(tuple(branches), tuple(t.get("prob") or [1] * len(branches))),)
+                if any(branches)
+                else ()
+            )
+        steps = self._resizes(name, t) or self._cuts(name, t)
+        if steps is None and GEOMETRIC.search(name):
+            raise AnchorError(
+                f"the training pipeline's {name} looks as if it changes box sizes, and we do not model it: "
+                f"if its effect is small, give --skip-transform {name}"
+            )
+        (self.unknown if steps is None else self.modelled).append(name)
+        return steps or ()
+
+    def _resizes(self, name: str, t: Tree) -> tuple[Step, ...] | None:
+        inner = kind({"type": t.get("resize_type", name)})
+        keeps_ratio = t.get(
+            "keep_ratio", inner not in ("Resize", "FixShapeResize", "RandomResize", "RandomChoiceResize")
+        )
+        mode: Mode = "keep-ratio" if keeps_ratio else "stretch"
+        if name in PLAIN_RESIZES and t.get("scale_factor") and not t.get("scale"):
+            raise AnchorError(f"we do not model {name} by `scale_factor`: give it a `scale`")
+        if name == "FixShapeResize":
+            mode, sizes_px = "letterbox" if keeps_ratio else mode, [pair((t["width"], t["height"]))]
+        elif name in PLAIN_RESIZES:
+            sizes_px = [pair(t["scale"])]
+        elif name == "RandomChoiceResize" and inner in ("RandomChoiceResize", *PLAIN_RESIZES):
+            sizes_px = [pair(scale) for scale in t["scales"]]
+        elif name == "RandomResize" and isinstance(t["scale"][0], (list, tuple)):
+            sizes_px = list(itertools.product(*(_spread(*ends) for ends in zip(*t["scale"]))))  # type: ignore[arg-type]
+        elif name == "RandomResize":
+            sizes_px = [
+                (t["scale"][0] * zoom, t["scale"][1] * zoom) for zoom in _spread(*pair(t["ratio_range"]), 64)
+            ]
+        elif name.endswith("BatchSyncRandomResize"):
+            return (Scale("keep-ratio", tuple(pair(side) for side in _spread(*t["random_size_range"]))),)
+        else:
+            return None
+        # Testing uses the nominal size, or the largest of a choice.
+        plain_px = max(map(pair, t["scale"])) if name == "RandomResize" and not t.get("ratio_range") else None
+        self._plain = mode, plain_px or (pair(t["scale"]) if "scale" in t else max(sizes_px, key=math.prod))
+        padded = name == "LetterResize"
+        return (Scale(mode, tuple(sizes_px)), *[Pad(sizes_px[0])] * padded)
+
+    def _cuts(self, name: str, t: Tree) -> tuple[Step, ...] | None:
+        if name == "Expand":
+            return _maybe(t.get("prob", 0.5), Expand(pair(t.get("ratio_range", (1, 4)))))
+        if name == "MinIoURandomCrop":
+            return (
+                MinIouCrop(tuple(t.get("min_ious", (0.1, 0.3, 0.5, 0.7, 0.9))), t.get("min_crop_size", 0.3)),
+            )
+        if name == "RandomCrop" and "crop_size" in t:
+            return (
+                RandomCrop(
+                    pair(t["crop_size"]), t.get("crop_type", "absolute"), t.get("bbox_clip_border", True)
+                ),
+            )
+        if name == "Pad":
+            return (
+                (Pad(t.get("size") and pair(t["size"])),) if t.get("size") or t.get("pad_to_square") else ()
+            )
+        if name == "FilterAnnotations":
+            return (MinSize(pair(t.get("min_gt_bbox_wh", (1, 1)))),) if t.get("by_box", True) else ()
+        if name in ("Mosaic", "Mosaic9", "CachedMosaic"):
+            self._plain = "letterbox", pair(t.get("img_scale", 640))
+            return _maybe(
+                t.get("prob", 1), Mosaic(self._plain[1], pair(t.get("center_ratio_range", (0.5, 1.5))))
+            )
+        if name in ("RandomAffine", "YOLOv5RandomAffine"):
+            filters = (t.get("min_bbox_size", 2), t.get("min_area_ratio", 0.1), t.get("max_aspect_ratio", 20))
+            return (
+                Affine(
+                    pair(t.get("scaling_ratio_range", (0.5, 1.5))),
+                    t.get("max_translate_ratio", 0.1),
+                    t.get("max_rotate_degree", 10),
+                    t.get("max_shear_degree", 2),
+                    pair(t.get("border", 0)),
+                    *(filters if name.startswith("YOLOv5") else ()),
+                ),
+            )
+        if name == "ShiftScaleRotate":
+            low, high = (
+                limit if isinstance(limit := t.get("scale_limit", 0.1), (list, tuple)) else (-limit, limit)
+            )
+            turn_degrees = max(map(abs, pair(t.get("rotate_limit", 45))))
+            return _maybe(t.get("p", 0.5), Affine((1 + low, 1 + high), 0, turn_degrees))
+        return None
+
+
+def batch_transforms(model: Tree) -> list[Tree]:
+    """Resizes that the model applies to whole batches, after the pipeline."""
+    return [
+        step for _, node in walk(model.get("data_preprocessor")) for step in node.get("batch_augments") or []
+    ]
+
+
+def _maybe(probability: float, *steps: Step) -> tuple[Step, ...]:
+    return steps if probability >= 1 or not steps else (OneOf((steps, ()), (probability, 1 - probability)),)
+
+
+def _spread(low: float, high: float, count: int = DRAWN_SIZES) -> list[float]:
+    return sorted(set((low + (high - low) * (np.arange(count) + 0.5) / count).tolist()))

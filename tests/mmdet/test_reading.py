@@ -1,0 +1,113 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import anchor_plugin
+from support import blob, module, put, put_coco
+
+PIPELINE = "train_dataloader.dataset.pipeline"
+
+
+@pytest.fixture(autouse=True)
+def mmdet_example(example):
+    module("mmengine")
+    example("mmdet")
+
+
+def child(text):
+    return put("x.py", f"_base_ = 'my_faster_rcnn.py'\n{text}\n")
+
+
+def dataset(text):
+    return child(f"train_dataloader = dict(dataset={text})")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x = (", "x.py:2: mmengine cannot load it: SyntaxError"),
+        ("\nx = y", "x.py:3: mmengine cannot load it: NameError"),
+        ("model = dict(rpn_head=None)", "FasterRCNN is anchor-free here"),
+        ("model = dict(rpn_head=dict(anchor_generator=dict(ratios=[0, 1])))", "`ratios` must be a flat list"),
+        (
+            "model = dict(rpn_head=dict(anchor_generator=dict(scales=[[4], [8]])))",
+            "`scales` must be a flat list",
+        ),
+        ("model = dict(rpn_head=dict(anchor_generator=dict(octave_base_scale=4)))", "set the other to None"),
+        ("model = dict(rpn_head=dict(anchor_generator=dict(strides=8)))", "wrong form"),
+        ("model = dict(train_cfg=dict(rpn=dict(assigner=dict(type='Odd'))))", "we do not model Odd"),
+        ("train_dataloader = dict(dataset=dict(ann_file='no.json'))", "no.json do not exist"),
+        ("train_dataloader = dict(dataset=dict(type='Mine'))", "Mine can be read only through MMDetection"),
+        ("train_dataloader = dict(dataset=dict(metainfo=None))", "expects the classes 'person', 'bicycle'"),
+        ("train_dataloader = dict(dataset=dict(metainfo=dict(classes=('Word'))))", "has 'word', 'line'"),
+        (f"_base_.{PIPELINE}.append(dict(type='MyZoom'))", "--skip-transform MyZoom"),
+    ],
+)
+def test_messages(run, text, message):
+    ran = run("patch", child(text), "--force")
+    assert (ran.status, ran.err.count("\n")) == (2, 1)
+    assert message in ran.err and ran.err.count("x.py") == 1
+    assert not list(Path().glob("*.bak"))
+
+
+def test_unknown_transforms_are_never_silent():
+    config = child(f"_base_.{PIPELINE}.extend([dict(type='MyZoom'), dict(type='MyFog')])")
+    notes = anchor_plugin.check(config, skip_transform=["MyZoom"]).notes
+    assert notes == ("MyFog is not known to us, and is taken to leave box sizes alone",)
+
+
+def test_wrappers_data_root_classes_and_filters():
+    put_coco("more/a.json", [(0.5, 30), *blob(30, 30, 7)], name="word")
+    put_coco("more/small.json", blob(9, 9, 4), image_wh_px=(20, 20), name="word")
+    leaf = "dict(type='CocoDataset', data_root='{}', ann_file='{}', metainfo=dict(classes=('word',)))"
+    leaves = ", ".join(leaf.format(*where) for where in (("", "train.json"), ("more", "a.json")))
+    inner = f"dict(type='ConcatDataset', datasets=[{leaves}])"
+    config = dataset(f"dict(_delete_=True, type='RepeatDataset', dataset={inner})")
+    labels = [note["category_id"] for note in json.loads(Path("train.json").read_text())["annotations"]]
+    data = anchor_plugin.check(config).data
+    assert data.boxes == labels.count(0) + 7
+    assert sorted(tally.count for tally in data.skipped.values()) == [1, labels.count(1)]
+    with pytest.raises(anchor_plugin.AnchorError, match="4 skipped: under the config's size filters"):
+        anchor_plugin.check(dataset("dict(ann_file='more/small.json', filter_cfg=dict(min_size=32))"))
+
+
+def test_voc_style():
+    box = "<object><name>{}</name><bndbox><xmin>1</xmin><ymin>1</ymin><xmax>{}</xmax><ymax>60</ymax></bndbox></object>"
+    boxes = box.format("word", 50) + box.format("word", 9) + box.format("other", 50)
+    put(
+        "voc/07/Annotations/a.xml",
+        f"<annotation><size><width>99</width><height>99</height></size>{boxes}</annotation>",
+    )
+    put("voc/07/train.txt", "a\n")
+    config = dataset(
+        "dict(type='VOCDataset', data_root='voc', ann_file='07/train.txt', "
+        "data_prefix=dict(sub_data_root='07'), filter_cfg=dict(bbox_min_size=32))"
+    )
+    assert anchor_plugin.check(config).data.boxes == 1
+
+
+def test_data_replaces_the_dataset_and_its_classes_but_keeps_the_pipeline():
+    put_coco("other.json", blob(40, 40, spread=0), image_wh_px=(1280, 960))
+    verdict = anchor_plugin.check("my_faster_rcnn.py", data="other.json")
+    assert verdict.proposal.before.mean_iou == pytest.approx((20 / 32) ** 2, abs=1e-3)
+    doubled = anchor_plugin.check(
+        "my_faster_rcnn.py", data="other.json", cfg_options=[f"{PIPELINE}.2.scale=(1024,768)"]
+    )
+    assert doubled.proposal.before.mean_iou == pytest.approx(1, abs=1e-3)
+
+
+def test_a_config_serves_as_data_for_any_other():
+    assert anchor_plugin.fit("my_faster_rcnn.py").anchors == anchor_plugin.fit("train.json").anchors
+
+
+def test_an_adaptive_assigner_keeps_and_says_why():
+    verdict = anchor_plugin.check(
+        child("model = dict(train_cfg=dict(rpn=dict(assigner=dict(type='ATSSAssigner', topk=9))))")
+    )
+    assert verdict.proposal.after.score > verdict.proposal.before.score + 0.1
+    assert (verdict.change, verdict.reason[:23]) == (False, "ATSS adapts to each box")
+
+
+def test_what_a_config_prints_stays_out_of_the_diff(run):
+    assert run("diff", child("print('hello')")).out.startswith("--- a/x.py")
