@@ -12,8 +12,9 @@ from anchor_core.geometry import Array, Pair, as_wh, root_area
 
 # An anchor suits a head from two of its cells across up to three cells of the next coarser head.
 BAND_LOW_STRIDES, BAND_HIGH_NEXT_STRIDES = 2, 3
-# Length alone does not suit a coarse head: thin boxes would share its cells, and be placed badly.
-SHORT_SIDE_OF_BAND = 0.7
+# Size is the root of area, but length beyond about 2:1 does not count: on a coarse head, thin boxes
+# would share cells and be placed badly.
+SHORT_SIDE_OF_SIZE = 0.7
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ def flatten(levels: Sequence[Level]) -> tuple[Array, Array, Array]:
 
 
 def bands_px(strides_px: Sequence[float]) -> list[Pair]:
-    """The range of root-of-area that suits each stride. The finest and the coarsest are open-ended."""
+    """The range of sizes that suits each stride. The finest and the coarsest are open-ended."""
     return [
         (
             BAND_LOW_STRIDES * stride if stride > min(strides_px) else 0.0,
@@ -41,11 +42,9 @@ def bands_px(strides_px: Sequence[float]) -> list[Pair]:
 
 
 def misfit(wh_px: Array, low_px: Array | float, high_px: Array | float) -> Array:
-    """How many times too small, too thin or too large each anchor is for its band: 1 or less if it suits."""
-    size_px = root_area(wh_px)
-    factor: Array = np.maximum(
-        low_px / np.minimum(size_px, np.minimum(*wh_px) / SHORT_SIDE_OF_BAND), size_px / high_px
-    )
+    """How many times too small or too large each anchor is for its band: 1 or less if it suits."""
+    size_px = np.minimum(root_area(wh_px), np.minimum(*wh_px) / SHORT_SIDE_OF_SIZE)
+    factor: Array = np.maximum(low_px / size_px, size_px / high_px)
     return factor
 
 

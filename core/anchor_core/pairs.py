@@ -10,7 +10,7 @@ import numpy as np
 
 from anchor_core.bins import Bins
 from anchor_core.geometry import MIN_SIDE_PX, Array, Pair, as_wh, by_area
-from anchor_core.levels import SHORT_SIDE_OF_BAND, Level, bands_px
+from anchor_core.levels import SHORT_SIDE_OF_SIZE, Level, bands_px
 from anchor_core.rules import Rule
 from anchor_core.search import Space, search
 from anchor_core.spares import busy_anchors, can_stay, overlap_with, plain_spare
@@ -43,10 +43,12 @@ class FreePairs:
         ]
         level_index = np.repeat(np.arange(len(counts)), counts)
         strides_px = np.array([level.stride_px for level in self.levels], np.float32)[level_index]
-        anchor_bands_px = as_wh(bands)[:, level_index]
-        thinnest_px = np.maximum(SHORT_SIDE_OF_BAND * anchor_bands_px[0, :, None], MIN_SIDE_PX)
-        sides_px = (thinnest_px, np.reshape(input_wh_px, (2, 1, 1)))
-        space = replace(pair_space(anchor_bands_px), strides_px=strides_px, side_range_px=sides_px)
+        space = replace(
+            pair_space(as_wh(bands)[:, level_index]),
+            strides_px=strides_px,
+            side_range_px=(MIN_SIDE_PX, np.reshape(input_wh_px, (2, 1, 1))),
+            shift=_uncounted_length,
+        )
         wh_px = space.anchors_wh_px(search(space, rule, bins, seed=seed, rounds=3))[:, :, 0].round()
 
         twin_iou = TWIN_IOU_ONE_TRAINED if rule.rival_weight else TWIN_IOU_BOTH_TRAINED
@@ -92,3 +94,10 @@ def pair_space(bands_px: Array) -> Space:
         groups=np.tile(np.arange(count), 2),
         draw=draw,
     )
+
+
+def _uncounted_length(params: Array) -> Array:
+    """How far a thin anchor's root of area lies above the size that its band goes by."""
+    aspects = params[len(params) // 2 :]
+    thinness = np.minimum(np.abs(aspects), np.log(MAX_ASPECT) / 2) + np.log(SHORT_SIDE_OF_SIZE)
+    return np.vstack([np.maximum(thinness, 0), np.zeros_like(aspects)])

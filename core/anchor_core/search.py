@@ -30,6 +30,7 @@ class Space:
     groups: Array  # (params,): parameters with one number are re-drawn together
     draw: Draw
     side_range_px: tuple[Array | float, Array | float] = (0.0, np.inf)
+    shift: Callable[[Array], Array] = np.zeros_like  # moves the bounds, where they depend on other parameters
 
     @classmethod
     def probe(
@@ -53,7 +54,8 @@ class Space:
         return wh_px.clip(*self.side_range_px).astype(np.float32)
 
     def clip(self, params: Array) -> Array:
-        return np.clip(params, self.low[:, None], self.high[:, None])
+        shift = self.shift(params)
+        return np.clip(params, self.low[:, None] + shift, self.high[:, None] + shift)
 
 
 def search(space: Space, rule: Rule, bins: Bins, *, seed: int, rounds: int) -> Array:

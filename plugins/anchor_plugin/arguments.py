@@ -8,7 +8,7 @@ from typing import Any
 
 from anchor_plugin.choices import CHOICES
 
-DATA_HELP = "a .data file, image list, COCO JSON, MMDetection config, or VOC or YOLO folder"
+DATA_HELP = "a .data file, dataset YAML, image list, COCO JSON, MMDetection config, or VOC or YOLO folder"
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -45,6 +45,10 @@ def build_parser() -> argparse.ArgumentParser:
             metavar="NAME",
             help="MMDetection: take it to leave box sizes alone",
         )
+        sub.add_argument(
+            "--imgsz", type=int, metavar="N", help="model YAML: the training size (default: 640)"
+        )
+        sub.add_argument("--hyp", metavar="FILE", help="model YAML: YOLOv5's hyperparameter file")
         _add_clustering(sub, "the total number of anchors (default: as now)")
         if name == "patch":
             where = sub.add_mutually_exclusive_group()
@@ -78,7 +82,12 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _add_config(sub: argparse.ArgumentParser, **arity: Any) -> None:
-    sub.add_argument("config", help="a Darknet .cfg or an MMDetection .py", **arity)
+    sub.add_argument(
+        "config", help="a Darknet .cfg, an MMDetection .py, or a model YAML or its stock name", **arity
+    )
+    sub.add_argument(
+        "--strides", type=_integers, metavar="N,N,...", help="model YAML: for layers that we do not know"
+    )
     sub.add_argument(
         "--cfg-options", nargs="+", metavar="KEY=VALUE", help="MMDetection: as in tools/train.py"
     )

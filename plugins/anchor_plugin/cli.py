@@ -10,6 +10,7 @@ from typing import Any, TextIO
 from anchor_adapters.files import to_bytes
 from anchor_core.errors import AnchorError
 from anchor_plugin import api
+from anchor_plugin.advice import Advice
 from anchor_plugin.arguments import build_parser
 from anchor_plugin.clustering import fit
 from anchor_plugin.text import fit_text, levels_text, printable, verdict_text, wrap
@@ -44,14 +45,19 @@ def _run(command: str, as_json: bool, options: dict[str, Any]) -> int:
     verdict = getattr(api, command)(**options)
     if as_json:
         _say(json.dumps(verdict.to_dict()), sys.stdout)
+    elif isinstance(verdict, Advice):
+        _say(verdict.text(), sys.stdout if command == "check" else sys.stderr)
     else:
         _say(verdict_text(verdict), sys.stderr if command == "diff" else sys.stdout)
         if verdict.diff and command == "diff" and not sys.stdout.isatty():
             sys.stdout.buffer.write(to_bytes(verdict.diff))  # the exact bytes, for `git apply`
         elif verdict.diff:
             _say("\n" + verdict.diff.replace("\r\n", "\n"), sys.stdout)
-        for line in verdict.outcome:
-            _say(wrap(line), sys.stdout)
+        for part in verdict.outcome:
+            sentence, *commands = part.split("\n")
+            _say("\n".join([wrap(sentence), *commands]), sys.stdout)
+    if isinstance(verdict, Advice) and command != "check":
+        return ERROR  # there was nothing to edit
     return CHANGE if command == "check" and verdict.change else OK
 
 

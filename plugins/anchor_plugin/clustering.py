@@ -19,12 +19,11 @@ from anchor_core.levels import Level
 from anchor_core.recipe import Recipe
 from anchor_core.resize import Mode, Resize
 from anchor_core.scales import ScalesRatios
-from anchor_plugin.choices import require_choices
+from anchor_plugin.choices import DEFAULT_IMGSZ, require_choices, require_sizes
 from anchor_plugin.progress import Progress
 from anchor_plugin.sources import Paths, file_errors, read_datasets
 from anchor_plugin.verdict import DataSummary, levels_dict
 
-MIN_INPUT_PX, MAX_INPUT_PX = 8, 100_000
 DEFAULT_K = 9
 DEFAULT_STRIDES_PX = {"pairs": (8, 16, 32), "scales-ratios": (4, 8, 16, 32, 64)}
 
@@ -57,7 +56,7 @@ def fit(
     k: int | None = None,
     num_scales: int | None = None,
     num_ratios: int | None = None,
-    imgsz: int | tuple[int, int] = 640,
+    imgsz: int | tuple[int, int] = DEFAULT_IMGSZ,
     resize: Mode = "letterbox",
     objective: Objective = "iou",
     algorithm: Algorithm = "search",
@@ -71,12 +70,9 @@ def fit(
         family=family, resize=resize, objective=objective, algorithm=algorithm, assign=assign, seed=seed
     )
     input_wh_px = (imgsz, imgsz) if isinstance(imgsz, int) else imgsz
-    if not all(MIN_INPUT_PX <= side <= MAX_INPUT_PX for side in input_wh_px):
-        raise AnchorError(f"the input size must be from {MIN_INPUT_PX} to {MAX_INPUT_PX:,} px a side")
+    require_sizes(input_wh_px, strides)
     if algorithm == "kmeans" and objective != "iou":
         raise AnchorError("k-means has its own distance, 1 - IoU: leave out --objective or --algorithm")
-    if not all(stride > 0 for stride in strides):
-        raise AnchorError("strides must be positive, such as 8,16,32")
     strides = sorted(strides or DEFAULT_STRIDES_PX[family])
     if isinstance(data, np.ndarray):
         wh_px, summary = _usable(data), None

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Union
+from typing import TYPE_CHECKING, Union
 
 from anchor_adapters.config import Config
 from anchor_adapters.darknet.config import DarknetConfig
@@ -17,6 +17,13 @@ from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.labels.formats import read_labels
 from anchor_core.errors import AnchorError
 from anchor_core.resize import Mode
+from anchor_plugin.choices import DEFAULT_IMGSZ, require_sizes
+
+# The other adapters are imported where they are used: their libraries would slow every start.
+if TYPE_CHECKING:
+    from anchor_adapters.ultralytics.anchor_free import AnchorFreeModel
+
+YAML_SUFFIXES = (".yaml", ".yml")
 
 PathLike = Union[str, "os.PathLike[str]"]
 Paths = Union[PathLike, Sequence[PathLike]]
@@ -38,6 +45,9 @@ class ConfigOptions:
     resize: Mode | None = None
     cfg_options: Sequence[str] = ()
     skip_transform: Sequence[str] = ()
+    imgsz: int | None = None
+    hyp: PathLike | None = None
+    strides: Sequence[int] = ()
 
     def only(self, framework: str, *names: str) -> None:
         """An option that would do nothing is refused."""
@@ -47,7 +57,7 @@ class ConfigOptions:
                 raise AnchorError(f"--{flag} does not apply to {framework}: leave it out")
 
 
-def open_config(path: Path, options: ConfigOptions) -> Config:
+def open_config(path: Path, options: ConfigOptions) -> Config | AnchorFreeModel:
     suffix = path.suffix.lower()
     if suffix in (".data", ".json", ".txt") or path.is_dir():
         raise AnchorError(f"{path} is a dataset: give the detector's config first, and this with --data")
@@ -56,8 +66,36 @@ def open_config(path: Path, options: ConfigOptions) -> Config:
 
         options.only("MMDetection configs", "cfg_options", "skip_transform")
         return MmdetConfig(path, read_config(path), options.cfg_options, options.skip_transform)
+    if suffix in (*YAML_SUFFIXES, ".pt"):
+        return _open_yaml(path, options)
     options.only("Darknet cfgs", "resize")
     return DarknetConfig(path, read_config(path), options.resize)
+
+
+def _open_yaml(path: Path, options: ConfigOptions) -> Config | AnchorFreeModel:
+    from anchor_adapters.ultralytics.anchor_free import AnchorFreeModel
+    from anchor_adapters.ultralytics.config import Yolov5Config
+    from anchor_adapters.ultralytics.document import Document
+    from anchor_adapters.ultralytics.layers import HeadLayer
+    from anchor_adapters.ultralytics.stock import resolve_model
+
+    model = Document(resolve_model(path))
+    if "head" not in model.values and "train" in model.values:
+        raise AnchorError(
+            f"{path} is a dataset. Name the model that you will train on it, or cluster its boxes:\n"
+            f"  anchor-plugin check yolov5s.yaml --data {path}   # YOLOv5, v3 and v7 have anchors\n"
+            f"  anchor-plugin check yolo11n.yaml --data {path}   # YOLOv8, 11 and 26 have none\n"
+            f"  anchor-plugin fit {path}"
+        )
+    if "head" not in model.values:
+        raise AnchorError(f"{model.path} is not a model: it has no `backbone` and `head`")
+    imgsz = DEFAULT_IMGSZ if options.imgsz is None else options.imgsz
+    require_sizes([imgsz], options.strides)
+    if HeadLayer.of(model).has_anchors:
+        options.only("YOLOv5-style models", "imgsz", "hyp", "strides")
+        return Yolov5Config(model, imgsz, Path(options.hyp) if options.hyp else None, options.strides)
+    options.only("anchor-free models", "imgsz", "strides")
+    return AnchorFreeModel(model, imgsz, options.strides)
 
 
 def read_datasets(data: Paths, options: ReadOptions) -> list[Dataset]:
@@ -66,7 +104,13 @@ def read_datasets(data: Paths, options: ReadOptions) -> list[Dataset]:
 
 
 def _read(path: Path, options: ReadOptions) -> list[Dataset]:
+    if (path / "data.yaml").is_file():  # it knows the class names, and tells keypoints from polygons
+        path /= "data.yaml"
     suffix = "" if path.is_dir() else path.suffix.lower()
+    if suffix in YAML_SUFFIXES:
+        from anchor_adapters.ultralytics.dataset import DatasetYaml
+
+        return [DatasetYaml(path).read(options)]
     if suffix == ".data":
         return [DataFile.load(path).read(options)]
     if suffix == ".py":

@@ -49,7 +49,7 @@ def verdict_text(verdict: Verdict) -> str:
         _row("finest head small enough", *(_covered(m.below_finest_share) for m in (before, after))),
         _row("coarsest head large enough", *(_covered(m.above_coarsest_share) for m in (before, after))),
         *(
-            _row(f"mean IoU of {_one_line(name)}", f"{iou:.2f}", f"{after.class_iou[name]:.2f}")
+            _row(f"mean IoU of {one_line(name)}", f"{iou:.2f}", f"{after.class_iou[name]:.2f}")
             for name, iou in list(before.class_iou.items())[: WORST_CLASSES * (len(before.class_iou) > 1)]
         ),
         "",
@@ -128,5 +128,5 @@ def _covered(missed_share: float) -> str:
     return "yes" if missed_share <= UNCOVERED_SHARE else f"not for {share(missed_share)}"
 
 
-def _one_line(name: str) -> str:
+def one_line(name: str) -> str:
     return printable(" ".join(name.split()))[:32]

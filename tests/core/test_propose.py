@@ -46,7 +46,9 @@ def test_no_anchor_is_spent_on_a_few_outliers():
 
 
 def test_a_rare_but_real_size_gets_an_anchor():
-    assert proposed(np.vstack([blob(30, 5), blob(300, 12, count=40)])).after.iou50_share > 0.98
+    after = proposed(np.vstack([blob(30, 5), blob(300, 12, count=40)])).after
+    assert after.iou50_share > 0.98
+    assert after.boxes_per_level[1:] == (0, 0)  # however long, thin boxes belong on the finest head
 
 
 def test_higher_mean_iou_alone_is_no_reason_to_change():
@@ -108,7 +110,7 @@ def test_fitted_anchors_are_sound_settled_and_independent_of_order(blobs, rule):
     assert strides_px.tolist() == [8] * 3 + [16] * 3 + [32] * 3
     assert 2 <= wh_px.min() <= wh_px.max() <= 416
     assert (iou_table(wh_px, wh_px) - np.eye(9)).max() <= (0.6 if rule.rival_weight else 0.9)
-    cells = root_area(wh_px) / strides_px
+    cells = np.minimum(root_area(wh_px), wh_px.min(axis=0) / 0.7) / strides_px
     assert cells[3:].min() > 1.3 and cells[:6].max() < 9
 
     assert not propose(replace(detector, anchors=fitted), boxes, Recipe(), force=True).change

@@ -85,7 +85,7 @@ def test_another_class_count_is_reported_and_drops_nothing(example):
     put("small.cfg", Path("small.cfg").read_text().replace("classes=2", "classes=1"))
     verdict = anchor_plugin.check("small.cfg")
     assert verdict.data.boxes == 40 * 8
-    assert "small.cfg has classes=1, but obj.data has 2: every box is counted here" in verdict.notes
+    assert "small.cfg has 1 classes, but obj.data has 2: every box is counted here" in verdict.notes
     assert "small.cfg:47: Darknet needs filters=18 for the head below" in verdict.notes
 
 

@@ -87,7 +87,7 @@ def our_detector(name):
 PASSES = {
     "faster_rcnn": 1,
     "retinanet": 1,
-    "multiscale": 1,
+    "multiscale": 4,
     "jitter": 2,
     "atss": 6,
     "yolov5": 8,

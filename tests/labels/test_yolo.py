@@ -40,8 +40,8 @@ def read_text(text):
         ("\ufeff" + CLEAN, "a byte-order mark"),
         (CLEAN.replace(".", ","), "decimal commas"),
         (CLEAN.replace("0 ", "0.0 "), "a class with a decimal point"),
-        (CLEAN.replace("\n", " 0.93\n"), "more than five columns"),
-        ("0 0.45 0.3 0.55 0.5 0.5 0.7\n1 0.25 0.5 0.5 1", "more than five columns"),
+        (CLEAN.replace("\n", " 0.93\n"), "a sixth column"),
+        ("0 0.45 0.3 0.55 0.5 0.5 0.7\n1 0.25 0.5 0.5 1", "polygons or keypoints"),
     ],
 )
 def test_text_as_people_save_it(text, quirk):

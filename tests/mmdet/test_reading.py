@@ -73,7 +73,8 @@ def test_wrappers_data_root_classes_and_filters():
 
 
 def test_voc_style():
-    box = "<object><name>{}</name><bndbox><xmin>1</xmin><ymin>1</ymin><xmax>{}</xmax><ymax>60</ymax></bndbox></object>"
+    corners = "<xmin>1</xmin><ymin>1</ymin><xmax>{}</xmax><ymax>60</ymax>"
+    box = f"<object><name>{{}}</name><bndbox>{corners}</bndbox></object>"
     boxes = box.format("word", 50) + box.format("word", 9) + box.format("other", 50)
     put(
         "voc/07/Annotations/a.xml",

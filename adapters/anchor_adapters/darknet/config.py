@@ -8,14 +8,14 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
-from anchor_adapters.darknet.data import data_files_near, find_data_file
+from anchor_adapters.config import Config
+from anchor_adapters.darknet.data import data_files_near
 from anchor_adapters.darknet.edit import write_anchors
 from anchor_adapters.darknet.heads import read_heads
 from anchor_adapters.darknet.sizing import read_resize
 from anchor_adapters.darknet.syntax import parse
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
+from anchor_adapters.labels.nearby import choose_dataset
 from anchor_core.detector import Detector
 from anchor_core.errors import AnchorError
 from anchor_core.family import Family
@@ -28,7 +28,7 @@ NEW_COORDS_REACH = 4  # sizes decode as anchor * (2 * sigmoid)^2
 EDITED_KEYS = ("anchors", "mask", "num", "filters")
 
 
-class DarknetConfig:
+class DarknetConfig(Config):
     def __init__(self, path: Path, text: str, resize: Mode | None = None) -> None:
         self.path, self.text = path, text
         self._sections = sections = parse(text, path)[1:]
@@ -52,7 +52,11 @@ class DarknetConfig:
         self.detector = Detector(self.anchors, rule, resize_rule)
 
     def read_data(self, options: ReadOptions) -> list[Dataset]:
-        return [find_data_file(self.path, self._last.classes).read(options)]
+        return [
+            choose_dataset(self.path, ".data file", data_files_near(self.path), self._last.classes).read(
+                options
+            )
+        ]
 
     def notes(self, datasets: Sequence[Dataset]) -> list[str]:
         notes = []
@@ -65,16 +69,7 @@ class DarknetConfig:
                     f"{head.conv.place('filters')}: Darknet needs filters={needed} for the head below"
                 )
         for dataset in datasets:
-            classes = dataset.declared_classes or np.count_nonzero(np.bincount(dataset.boxes.class_index))
-            if classes != self._last.classes:
-                notes.append(
-                    f"{self.path} has classes={self._last.classes}, but {dataset.source} has {classes}: "
-                    "every box is counted here"
-                )
-            notes += [
-                f"Darknet misreads labels with {reason.what}: mend all {tally.count:,} (first: {tally.first})"
-                for reason, tally in dataset.quirks.items()
-            ]
+            notes += dataset.notes_for("Darknet", dataset.quirks, self.path, self._last.classes)
         return notes
 
     def edit(self, anchors: Family, elsewhere: Path | None = None) -> str:

@@ -10,6 +10,7 @@ from anchor_adapters.darknet.syntax import Section, parse
 from anchor_adapters.files import as_path, read_config, read_lines
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.labels.lists import around, read_image_list, relocations
+from anchor_adapters.labels.nearby import load_nearby
 from anchor_adapters.labels.yolo import read_yolo
 from anchor_core.errors import AnchorError
 
@@ -50,6 +51,18 @@ class DataFile:
             places += relocations(written, roots[:2])[:-2]
         return next(filter(exists, places), None) if written.parts else None
 
+    @property
+    def classes(self) -> int:
+        return int(self.written("classes")) if self.written("classes").isdecimal() else 0
+
+    @property
+    def training_line(self) -> str:
+        return f"{self.section.place('train')}: {self.written('train')}"
+
+    def training_paths(self, *, moved: bool) -> list[Path]:
+        found = self.find("train", moved=moved)
+        return [found] if found else []
+
     def read(self, options: ReadOptions) -> Dataset:
         if not self.written("train"):
             raise AnchorError(f"{self.path}: no `train` line: add `train = ` and the path of the image list")
@@ -60,39 +73,8 @@ class DataFile:
             )
         images = read_image_list(image_list, [Path(), *around(self.path)])
         dataset = read_yolo(str(self.path), images, options, read_lines(names) if names else ())
-        return replace(dataset, declared_classes=self.section.integer("classes", 0))
+        return replace(dataset, declared_classes=self.classes)
 
 
 def data_files_near(cfg: Path) -> list[DataFile]:
-    # Training runs above a `cfg` folder.
-    above = (
-        [Path(os.path.relpath(cfg.absolute().parent.parent))] if cfg.absolute().parent.name == "cfg" else []
-    )
-    found: dict[Path, DataFile] = {}
-    for root in dict.fromkeys([cfg.parent, Path(), *above]):
-        for path in (
-            path for place in USUAL_PLACES for path in sorted(root.glob(f"{place}.[dD][aA][tT][aA]"))
-        ):
-            try:
-                found.setdefault(path.resolve(), DataFile.load(path))
-            except (AnchorError, OSError):
-                continue  # other programs use this suffix too
-    return list(found.values())
-
-
-def find_data_file(cfg: Path, classes: int) -> DataFile:
-    nearby = data_files_near(cfg)
-    # A clone's stock files name a train.txt on their author's computer, so an exact find comes first.
-    usable = [data for data in nearby if data.find("train", moved=False)]
-    usable = usable or [data for data in nearby if data.find("train")]
-    usable = [data for data in usable if data.written("classes") == str(classes)] or usable
-    if len({(data.find("train") or Path()).resolve() for data in usable}) == 1:
-        return usable[0]
-    if usable:
-        listed = "".join(f"\n  {data.path}" for data in usable)
-        raise AnchorError(f"{cfg}: several datasets could be meant. Choose one with --data:{listed}")
-    listed = "".join(f"\n  {data.section.place('train')}: {data.written('train')}" for data in nearby[:8])
-    raise AnchorError(
-        f"{cfg}: found no .data file whose `train` list exists. Give the dataset with --data"
-        + (f", or correct the path in one of these:{listed}" if nearby else "")
-    )
+    return load_nearby(cfg, "cfg", [f"{place}.[dD][aA][tT][aA]" for place in USUAL_PLACES], DataFile.load)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Callable, TypeVar
 
 import numpy as np
@@ -78,6 +79,17 @@ class Dataset:
     quirks: Tallies = field(default_factory=Tallies)  # read here, though a trainer may misread them
     notes: tuple[str, ...] = ()
     declared_classes: int = 0  # where the dataset states a count
+
+    def notes_for(self, trainer: str, misread: Collection[Reason], config: Path, classes: int) -> list[str]:
+        """What would go wrong when `trainer` reads this dataset with a config for `classes` classes."""
+        ours = self.declared_classes or np.count_nonzero(np.bincount(self.boxes.class_index))
+        notes = [f"{config} has {classes} classes, but {self.source} has {ours}: every box is counted here"]
+        return notes * bool(classes and ours != classes) + [
+            f"{trainer} misreads or drops labels with {reason.what}: "
+            f"mend all {tally.count:,} (first: {tally.first})"
+            for reason, tally in self.quirks.items()
+            if reason in misread
+        ]
 
     def require_sound(self) -> None:
         unreadable = {reason: tally for reason, tally in self.skipped.items() if reason.remedy}

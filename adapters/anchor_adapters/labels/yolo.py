@@ -18,13 +18,16 @@ from anchor_core.geometry import Array
 MAX_CLASSES = 100_000
 PIXEL_THRESHOLD = 1.5  # shares a little over 1 are sloppy; beyond this they are in other units
 
-BAD_ROW = Reason("not a YOLO row", "write `class x y width height` or a polygon, in UTF-8")
+BAD_ROW = Reason(
+    "not a YOLO row", "write `class x y width height` or a polygon (pose rows need their dataset YAML)"
+)
 PIXELS = Reason("pixel values where YOLO text needs 0 to 1", "divide them by the image's width and height")
 NEGATIVE = Reason("negative width or height", "mend that row")
 BOM = Reason("a byte-order mark")
 DECIMAL_COMMA = Reason("decimal commas")
 FLOAT_CLASS = Reason("a class with a decimal point")
-EXTRA_COLUMNS = Reason("more than five columns")
+SIXTH_COLUMN = Reason("a sixth column")
+POINTS = Reason("polygons or keypoints")
 
 
 def read_yolo(
@@ -120,7 +123,8 @@ class _Table:
                 columns[1:, polygon] = corners[:, polygon]
             bad = ~((label >= 0) & (label < MAX_CLASSES) & (label == label.round()))
         bad |= (self.row_length < 5) | (polygon & (self.row_length % 2 == 0)) | np.isnan(corners).any(axis=0)
-        quirks.add_where(EXTRA_COLUMNS, (self.row_length > 5) & ~bad, self.place)
+        quirks.add_where(SIXTH_COLUMN, (self.row_length == 6) & ~bad, self.place)
+        quirks.add_where(POINTS, (self.row_length > 6) & ~bad, self.place)
         quirks.add_where(FLOAT_CLASS, self.float_class & ~bad, self.place)
         rows = Rows(corners, self.row_file, np.where(bad, 0, label).astype(np.intp), image_wh_px, self.place)
         faults = [

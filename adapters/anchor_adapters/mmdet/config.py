@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
+from anchor_adapters.config import Config
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.labels.lists import around
 from anchor_adapters.mmdet.datasets import leaves, read_leaf
@@ -23,7 +24,7 @@ from anchor_core.errors import AnchorError
 from anchor_core.family import Family
 
 
-class MmdetConfig:
+class MmdetConfig(Config):
     def __init__(
         self, path: Path, text: str, cfg_options: Sequence[str] = (), skip_transform: Sequence[str] = ()
     ) -> None:
@@ -37,19 +38,19 @@ class MmdetConfig:
             return Head.find(self.tree)
 
     @cached_property
-    def anchors(self) -> Family:
+    def anchors(self) -> Family:  # type: ignore[override]
         head = self.head
         with self._named_errors(dotted(head.generator_path)):
             return head.family()
 
     @cached_property
-    def detector(self) -> Detector:
+    def detector(self) -> Detector:  # type: ignore[override]
         anchors, resize = self.anchors, self._pipelines[0].resize
         with self._named_errors():
             return Detector(anchors, self.head.rule(), resize)
 
-    @property
-    def sizing(self) -> str:
+    @cached_property
+    def sizing(self) -> str:  # type: ignore[override]
         return self._pipelines[0].summary
 
     def read_data(self, options: ReadOptions) -> list[Dataset]:

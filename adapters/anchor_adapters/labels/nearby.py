@@ -1,0 +1,66 @@
+"""Finding the dataset that goes with a config, where neither file names the other."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Callable, Protocol, TypeVar
+
+from anchor_core.errors import AnchorError
+
+
+class Description(Protocol):
+    """A file that describes a dataset."""
+
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def classes(self) -> int: ...
+
+    @property
+    def training_line(self) -> str:
+        """Its place and what it says."""
+
+    def training_paths(self, *, moved: bool) -> list[Path]:
+        """Empty if they do not exist. With `moved`, look also where they may have gone."""
+
+
+D = TypeVar("D", bound=Description)
+
+
+def load_nearby(
+    config: Path, config_folder: str, patterns: Sequence[str], load: Callable[[Path], D]
+) -> list[D]:
+    """Look beside the config, in the working directory, and above the framework's `config_folder`."""
+    above = [
+        Path(os.path.relpath(up.parent))
+        for up in list(config.absolute().parents)[:2]
+        if up.name == config_folder
+    ]
+    found: dict[Path, D] = {}
+    for root in dict.fromkeys([config.parent, Path(), *above]):
+        for path in (path for pattern in patterns for path in sorted(root.glob(pattern))):
+            try:
+                found.setdefault(path.resolve(), load(path))
+            except (AnchorError, OSError):
+                continue  # other programs use these suffixes too
+    return list(found.values())
+
+
+def choose_dataset(config: Path, what: str, nearby: Sequence[D], classes: int) -> D:
+    # A clone's stock files name paths on their author's computer, so an exact find comes first.
+    usable = [data for data in nearby if data.training_paths(moved=False)]
+    usable = usable or [data for data in nearby if data.training_paths(moved=True)]
+    usable = [data for data in usable if data.classes == classes] or usable
+    if len({tuple(path.resolve() for path in data.training_paths(moved=True)) for data in usable}) == 1:
+        return usable[0]
+    if usable:
+        listed = "".join(f"\n  {data.path}" for data in usable)
+        raise AnchorError(f"{config}: several datasets could be meant. Choose one with --data:{listed}")
+    listed = "".join(f"\n  {data.training_line}" for data in nearby[:8])
+    raise AnchorError(
+        f"{config}: found no {what} whose training images exist. Give the dataset with --data"
+        + (f", or correct the path in one of these:{listed}" if nearby else "")
+    )

@@ -1,0 +1,3 @@
+train: images/train
+val: images/train
+names: [word, line]

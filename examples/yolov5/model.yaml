@@ -1,0 +1,24 @@
+# A toy model for YOLOv5, with the stock anchors.
+nc: 2
+depth_multiple: 1.0
+width_multiple: 1.0
+anchors:
+  - [10,13, 16,30, 33,23]  # stride 8
+  - [30,61, 62,45, 59,119]  # stride 16
+  - [116,90, 156,198, 373,326]  # stride 32
+
+backbone:
+  - [-1, 1, Conv, [8, 3, 2]]
+  - [-1, 1, Conv, [16, 3, 2]]
+  - [-1, 1, Conv, [32, 3, 2]]  # 2: stride 8
+  - [-1, 1, Conv, [32, 3, 2]]  # 3: stride 16
+  - [-1, 1, Conv, [32, 3, 2]]  # 4: stride 32
+
+head:
+  - [-1, 1, nn.Upsample, [None, 2, nearest]]
+  - [[-1, 3], 1, Concat, [1]]
+  - [-1, 1, Conv, [32, 3, 1]]  # 7
+  - [-1, 1, nn.Upsample, [None, 2, nearest]]
+  - [[-1, 2], 1, Concat, [1]]
+  - [-1, 1, Conv, [32, 3, 1]]  # 10
+  - [[10, 7, 4], 1, Detect, [nc, anchors]]

@@ -1,0 +1,93 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import anchor_plugin
+from anchor_adapters.labels.dataset import ReadOptions
+from anchor_adapters.ultralytics.dataset import DatasetYaml
+from support import put, put_image, shared, sizes_px
+
+
+@pytest.fixture(autouse=True)
+def one_image(monkeypatch):
+    monkeypatch.setenv("YOLO_CONFIG_DIR", str(Path("settings").absolute()))
+    put_image("sets/mine/train/images/a.jpg")
+    put("sets/mine/train/labels/a.txt", "1 0.5 0.5 0.1 0.4\n")
+    put("sets/mine/list.txt", "./train/images/a.jpg\n")
+
+
+def read(text, path="sets/mine/data.yaml"):
+    return DatasetYaml(put(path, text)).read(ReadOptions())
+
+
+@pytest.mark.parametrize(
+    ("paths", "is_moved"),
+    [
+        ("train: train/images", False),
+        ("train: ../train/images", False),
+        ("train: list.txt", False),
+        ("train: [train]", False),
+        ("train: train\\images", False),
+        ("path: .\ntrain: train/images", False),
+        ("path: sets/mine\ntrain: train/images", False),
+        ("path: /home/someone/set\ntrain: train/images", True),
+        ("path: C:\\Users\\someone\\set\ntrain: train/images", True),
+        ("train: /content/set/train/images", True),
+    ],
+)
+@pytest.mark.parametrize("names", ["names: [no, cat]", "names:\r\n  1: cat\r\n  0: no"])
+def test_paths_and_names(paths, is_moved, names):
+    dataset = read(f"\ufeff{paths}\n{names}\n")
+    assert (sizes_px(dataset), dataset.boxes.class_names[1]) == ([(20, 40)], "cat")
+    assert ["do not exist here" in note for note in dataset.notes] == [True] * is_moved
+
+
+def test_the_datasets_dir_setting():
+    put("settings/Ultralytics/settings.json", json.dumps({"datasets_dir": str(Path("sets").absolute())}))
+    assert not read("path: mine\ntrain: train/images\n", "data.yaml").notes
+
+
+def test_pose_rows_are_not_polygons():
+    put("sets/mine/train/labels/a.txt", "1 0.5 0.5 0.1 0.4 0.5 0.5 0.48 0.6\n")
+    assert sizes_px(read("train: train/images\nkpt_shape: [2, 2]\n")) == [(20, 40)]
+    assert anchor_plugin.fit("sets/mine", k=1, imgsz=200).anchors == ((20, 40),)
+
+
+def test_download_is_never_run():
+    with pytest.raises(anchor_plugin.AnchorError, match=r"data.yaml:1: nowhere does not exist"):
+        read("train: nowhere\ndownload: open('ran', 'w')\n")
+    assert not list(Path().rglob("ran"))
+
+
+def bomb(use):
+    return "a0: &a0 {x: 1}\n" + "".join(
+        f"a{n + 1}: &a{n + 1} {use.format(f'*a{n}, ' * 9)}\n" for n in range(30)
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("names: [a\ntrain: b", r"data.yaml:2: not valid YAML"),
+        ("train: !!python/object/apply:os.getcwd []", r"data.yaml:1: not valid YAML"),
+        ("- a", "key: value"),
+        ("nc: 1", "no training split"),
+        ("train: train/labels", "holds no images"),
+        ("a: " + "[" * 5000, "nested too deeply"),
+        ("a: &a [*a]", "once aliases are followed"),
+        (bomb("[{}]"), "once aliases are followed"),
+        (bomb("{{<<: [{}]}}"), "once aliases are followed"),
+    ],
+    ids=range(9),
+)
+def test_messages(text, message):
+    with pytest.raises(anchor_plugin.AnchorError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize(("name", "images"), [("roadsigns_yolo_split", 350), ("chess3d_yolo_polygons", 64)])
+def test_real_yamls_as_their_authors_saved_them(name, images):
+    folder = shared(f"data/datasets/{name}")
+    by_yaml = anchor_plugin.fit(folder / "data.yaml")
+    assert (by_yaml.data.images, by_yaml.anchors) == (images, anchor_plugin.fit(folder / "train").anchors)

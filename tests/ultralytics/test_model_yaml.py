@@ -1,0 +1,146 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import anchor_plugin
+from anchor_adapters.ultralytics.config import Yolov5Config
+from anchor_adapters.ultralytics.document import Document
+from anchor_core.coverage import Grid, cover
+from anchor_core.levels import Level
+from anchor_core.pairs import FreePairs
+from anchor_core.presets import PRESETS
+from anchor_core.propose import propose
+from anchor_core.recipe import Recipe
+from support import ROOT, blob, boxes_of, put, put_coco, table_boxes
+
+MODEL = (ROOT / "examples/yolov5/model.yaml").read_text()
+ROWS = re.search(r"anchors:\n(  - .*\n)+", MODEL)[0]
+NEW = FreePairs(tuple(Level(stride, ((stride, 2), (stride, 3), (stride, 4))) for stride in (8, 16, 32)))
+NEW_ROWS = "\n  - [8,2, 8,3, 8,4]  # P3/8\n  - [16,2, 16,3, 16,4]  # P4/16\n  - [32,2, 32,3, 32,4]  # P5/32\n"
+
+
+def load(text):
+    return Yolov5Config(Document(Path("x.yaml"), text), 640)
+
+
+def test_patch_needs_no_flags_and_ends_with_the_training_command(example, run):
+    example("yolov5")
+    out = run("patch", "model.yaml").out
+    assert out.endswith("\n  python train.py --cfg model.yaml --data data.yaml --img 640 --noautoanchor\n")
+    assert re.sub(r"\d+", "", Path("model.yaml").read_text()) == re.sub(r"\d+", "", MODEL)
+    assert not anchor_plugin.patch("model.yaml", force=True).change
+
+
+def test_coco_keeps_the_stock_anchors():
+    assert not propose(load(MODEL).detector, table_boxes("coco_val2017"), Recipe()).change
+
+
+def test_a_count_becomes_rows():
+    new = load(MODEL.replace(ROWS, "anchors: 3  # mine\n")).edit(NEW)
+    assert new == MODEL.replace(ROWS, "anchors:  # mine" + NEW_ROWS)
+
+
+def test_rows_that_share_an_alias_are_written_out():
+    new = load(MODEL.replace(ROWS, "anchors:\n  - &r [1,2, 3,4, 5,6]\n  - *r\n  - *r\n")).edit(NEW)
+    assert new == MODEL.replace(ROWS, "anchors:" + NEW_ROWS)
+
+
+def test_rows_follow_the_heads_inputs_and_yolov5s_reordering():
+    coarse_first = MODEL.replace("[10, 7, 4]", "[4, 7, 10]")
+    assert load(coarse_first).anchors.levels == load(MODEL).anchors.levels == PRESETS["yolov3"]
+    assert "anchors:\n  - [32,2, 32,3, 32,4]" in load(coarse_first).edit(NEW)
+
+
+STYLES = [
+    lambda text: text.replace("\n", "\r\n"),
+    lambda text: "\ufeff" + text,
+    lambda text: text.replace("toy", "\udcb2\udce2 猫 🚀"),
+    lambda text: text.replace("16,30, ", "16,30,  # was 1,2\n     "),
+    lambda text: text.replace("anchors:", "mine: &mine").replace("backbone:", "anchors: *mine\nbackbone:"),
+    lambda text: text.replace(
+        "[30,61, 62,45, 59,119]", "- 30\n    - 61\n    - 62\n    - 45\n    - 59\n    - 119"
+    ),
+]
+
+
+@given(st.lists(st.sampled_from(STYLES), unique=True), st.lists(st.integers(2, 99), min_size=18, max_size=18))
+def test_only_the_numbers_change(styles, sides):
+    text = MODEL
+    for style in styles:
+        text = style(text)
+    pairs = sorted(zip(sides[::2], sides[1::2]), key=lambda pair: pair[0] * pair[1])
+    family = FreePairs(tuple(Level(8 << n, tuple(pairs[3 * n : 3 * n + 3])) for n in range(3)))
+    assert load(text).anchors.levels == PRESETS["yolov3"]
+    new = load(text).edit(family)
+    assert re.sub(r"\d+", "0", new) == re.sub(r"\d+", "0", text)
+    assert new.split("backbone")[1] == text.split("backbone")[1]
+    assert (load(new).anchors, load(new).edit(family)) == (family, new)
+
+
+def test_hyp(example, run):
+    example("yolov5")
+    put("hyp.yaml", "anchor_t: 2.9\nscale: 0\nmosaic: 0\ntranslate: 0\n")
+    resize = Yolov5Config(Document(Path("model.yaml")), 832, Path("hyp.yaml")).detector.resize
+    assert resize.training_px(boxes_of([(52, 26)]), 0)[0][:, :2].tolist() == [[104, 104], [52, 52]]
+    ran = run("patch", "model.yaml", "--hyp", "hyp.yaml", "--imgsz", 320, "-k", 6)
+    assert "within 2.9x" in ran.said and "--img 320 --hyp hyp.yaml" in ran.said
+    put("hyp.yaml", "scale: 0\nanchors: 3.412\n")
+    assert (
+        "hyp.yaml:2: this key makes training discard" in run("patch", "model.yaml", "--hyp", "hyp.yaml").err
+    )
+
+
+def test_unknown_layers(example, run):
+    example("yolov5")
+    put("a.yaml", MODEL.replace("Conv, [32, 3, 1]", "MyAttention, [32]"))
+    assert "MyAttention is not known to us" in run("check", "a.yaml").said
+    put("a.yaml", MODEL.replace("Conv, [8, 3, 2]", "MyStem, [8]"))
+    assert "do not know MyStem: give the heads' strides with --strides" in run("check", "a.yaml").err
+    assert anchor_plugin.show("a.yaml", strides=[8, 16, 32]) == PRESETS["yolov3"]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["check", "data.yaml"], "anchor-plugin check yolov5s.yaml --data data.yaml"),
+        (["check", "model.yaml", "--data", "model.yaml"], "is a model, not a dataset"),
+        (["check", "best.pt"], "give the model's YAML"),
+        (["patch", "model.yaml", "-k", "7"], "a multiple of the levels"),
+        (["patch", "model.yaml", "--resize", "stretch"], "--resize does not apply"),
+    ],
+)
+def test_messages(example, run, words, message):
+    example("yolov5")
+    ran = run(*words)
+    assert ran.status == 2 and message in ran.err
+
+
+def test_anchor_free_models_are_told_the_truth_and_left_alone(example, run):
+    example("anchor-free")
+    text = put("model.yaml", Path("model.yaml").read_text() + "anchors: 3\n").read_text()
+    assert [run("check", "model.yaml", "--imgsz", size).status for size in (640, 320)] == [0, 1]
+    for command in ("diff", "patch"):
+        ran = run(command, "model.yaml", "--imgsz", 320, "--force")
+        assert (ran.status, ran.out) == (2, "")
+        assert "is anchor-free" in ran.said and "this `anchors` key does nothing" in ran.said
+        assert "imgsz 320 with a P2 head would leave 0%" in ran.said
+    assert Path("model.yaml").read_text() == text
+
+
+def test_anchor_free_figures(example, run):
+    example("anchor-free")
+    put_coco("a.json", [(3, 20)] * 30 + [(50, 50)] * 70, per_image=1)
+    advice = json.loads(run("check", "model.yaml", "--data", "a.json", "--json").out)
+    assert (advice["present"]["too_small"], advice["missed_by_class"]) == (30, {"thing": [30, 100]})
+    assert advice["recommended"] == {"imgsz": 864, "strides": [4, 8, 16, 32], "too_small": 0, "too_large": 0}
+
+
+def test_reach_and_coco():
+    coverage = cover(Grid((8, 16, 32), 1280, 15), boxes_of(blob(400, 300, spread=0)))
+    assert (coverage.present.too_large, coverage.recommended.grid.input_px) == (800, 992)
+    assert Grid((8, 16, 32, 64), 1280, 15) in [option.grid for option in coverage.options]
+    assert cover(Grid((8, 16, 32), 640, 15), table_boxes("coco_val2017")).recommended is None
