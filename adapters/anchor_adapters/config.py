@@ -9,6 +9,7 @@ from pathlib import Path
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_core.detector import Detector
 from anchor_core.family import Family
+from anchor_core.findings import Finding
 
 
 class Config(ABC):
@@ -29,6 +30,15 @@ class Config(ABC):
     @abstractmethod
     def edit(self, anchors: Family, elsewhere: Path | None = None) -> str:
         """The text for this file, or for one `elsewhere`, with these anchors. Checked by reading it back."""
+
+    @abstractmethod
+    def findings(self) -> list[Finding]:
+        """Faults that show without data."""
+
+    @property
+    def restores_anchors(self) -> bool:
+        """Whether a model built from this config takes the anchors recorded in a checkpoint."""
+        return False
 
     def next_step(self, written: Path, datasets: Sequence[Dataset]) -> str:
         """How to train with the written file, where the usual command would ignore it."""

@@ -29,6 +29,11 @@ class Boxes:
     def image_count(self) -> int:
         return int(np.count_nonzero(np.bincount(self.image_index)))
 
+    def class_counts(self) -> dict[str, int]:
+        """Commonest first."""
+        counts = np.bincount(self.class_index)
+        return {self.class_names[n]: int(counts[n]) for n in np.argsort(-counts, kind="stable") if counts[n]}
+
     def take(self, index: Array) -> Boxes:
         return replace(
             self,

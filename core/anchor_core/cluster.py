@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -48,12 +49,16 @@ def cluster(
     return by_area(anchors)
 
 
-def mean_quality(anchors: tuple[Pair, ...], boxes_wh_px: Array, objective: Objective) -> float:
-    """The mean over boxes of the best anchor's IoU or ratio fitness."""
+def best_quality(anchors: Sequence[Pair], boxes_wh_px: Array, objective: Objective) -> Array:
+    """Each box's best IoU or ratio fitness."""
     best = np.zeros(boxes_wh_px.shape[1], np.float32)
     for anchor_wh_px in np.array(anchors, np.float32):
         np.maximum(best, OBJECTIVES[objective].quality(anchor_wh_px, boxes_wh_px, np.zeros(1)), out=best)
-    return float(best.mean(dtype=float))
+    return best
+
+
+def mean_quality(anchors: Sequence[Pair], boxes_wh_px: Array, objective: Objective) -> float:
+    return float(best_quality(anchors, boxes_wh_px, objective).mean(dtype=float))
 
 
 def _kmeans(bins: Bins, k: int, rng: np.random.Generator) -> Array:

@@ -1,5 +1,13 @@
-"""The one error that users see."""
+"""The errors that users see."""
 
 
 class AnchorError(Exception):
     """Bad input. The message names the place, the cause and the remedy."""
+
+
+class NoAnchors(AnchorError):
+    """A sound config that has no anchors, or none that we model."""
+
+
+class MissingTool(AnchorError):
+    """An optional library is needed, so nothing is known of the input."""

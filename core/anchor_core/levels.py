@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anchor_core.geometry import Array, Pair, as_wh, root_area
+from anchor_core.geometry import Array, Pair, as_wh, by_area, root_area
 
 # An anchor suits a head from two of its cells across up to three cells of the next coarser head.
 BAND_LOW_STRIDES, BAND_HIGH_NEXT_STRIDES = 2, 3
@@ -28,6 +28,10 @@ def flatten(levels: Sequence[Level]) -> tuple[Array, Array, Array]:
     number = np.repeat(np.arange(len(levels)), [len(level.anchors_px) for level in levels])
     strides_px = np.array([level.stride_px for level in levels], np.float32)[number]
     return as_wh([pair for level in levels for pair in level.anchors_px]), strides_px, number
+
+
+def all_anchors(levels: Sequence[Level]) -> tuple[Pair, ...]:
+    return by_area(pair for level in levels for pair in level.anchors_px)
 
 
 def bands_px(strides_px: Sequence[float]) -> list[Pair]:

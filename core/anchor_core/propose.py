@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -27,8 +27,7 @@ class Proposal:
     fitted: Family
     before: Measure
     after: Measure
-    judged_boxes: int
-    judged_images: int
+    judged: Boxes = field(compare=False, repr=False)
     held_out: bool  # false when the fit saw the images that it is judged on
     too_small_boxes: int  # in the whole dataset
     too_small_px: float
@@ -88,8 +87,7 @@ def propose(detector: Detector, boxes: Boxes, recipe: Recipe, *, force: bool = F
         fitted=fitted,
         before=before,
         after=after,
-        judged_boxes=len(judged),
-        judged_images=judged.image_count,
+        judged=judged,
         held_out=held_out,
         too_small_boxes=int(too_small.sum()),
         too_small_px=too_small_px,

@@ -4,8 +4,13 @@ from anchor_core.errors import AnchorError
 from anchor_core.grid import tile
 from anchor_core.levels import Level
 from anchor_plugin.advice import Advice
-from anchor_plugin.api import check, diff, patch, show
-from anchor_plugin.clustering import Fit, fit
+from anchor_plugin.api import check, diff, hook, patch, run, show
+from anchor_plugin.clustering import fit, sweep
+from anchor_plugin.deployment import export
+from anchor_plugin.fits import Fit, Sweep
+from anchor_plugin.report.api import write_plot, write_report
+from anchor_plugin.reviewing.api import review, review_since
+from anchor_plugin.reviewing.result import Review
 from anchor_plugin.verdict import Verdict
 
 __all__ = [
@@ -13,11 +18,21 @@ __all__ = [
     "AnchorError",
     "Fit",
     "Level",
+    "Review",
+    "Sweep",
     "Verdict",
     "check",
     "diff",
+    "export",
     "fit",
+    "hook",
     "patch",
+    "review",
+    "review_since",
+    "run",
     "show",
+    "sweep",
     "tile",
+    "write_plot",
+    "write_report",
 ]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from anchor_core.boxes import Boxes
 from anchor_core.coverage import Coverage, Setting
 from anchor_plugin.text import data_lines, field, one_line, share, wrap
 from anchor_plugin.verdict import DataSummary
@@ -21,6 +23,7 @@ class Advice:
     coverage: Coverage
     small_box_fate: str
     notes: tuple[str, ...]
+    boxes: Boxes = dataclasses.field(compare=False, repr=False)
 
     @property
     def change(self) -> bool:

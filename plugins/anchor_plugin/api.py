@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Callable
 
 from anchor_adapters.config import Config
-from anchor_adapters.labels.dataset import Dataset, ReadOptions, sound_boxes
+from anchor_adapters.labels.dataset import ReadOptions, sound_boxes
 from anchor_core.coverage import cover
 from anchor_core.errors import AnchorError
 from anchor_core.levels import Level
@@ -17,10 +19,19 @@ from anchor_core.recipe import Recipe
 from anchor_plugin.advice import Advice
 from anchor_plugin.choices import require_choices
 from anchor_plugin.progress import Progress
-from anchor_plugin.sources import ConfigOptions, PathLike, Paths, file_errors, open_config, read_datasets
+from anchor_plugin.sources import (
+    ConfigOptions,
+    PathLike,
+    Paths,
+    file_errors,
+    is_checkpoint,
+    open_config,
+    read_datasets,
+)
+from anchor_plugin.trained import trained_levels
 from anchor_plugin.unified import unified_diff
 from anchor_plugin.verdict import DataSummary, Verdict
-from anchor_plugin.writing import choose_target, write
+from anchor_plugin.writing import Written, write_edit
 
 
 @dataclass(frozen=True)
@@ -34,12 +45,14 @@ class Options(ConfigOptions, Recipe):
 
 @file_errors()
 def show(config: PathLike | None = None, *, preset: str | None = None, **options: Any) -> tuple[Level, ...]:
-    """The anchors of a config or a preset, finest level first, in input pixels."""
+    """The anchors of a config, a checkpoint or a preset, finest level first, in input pixels."""
     require_choices(preset=preset)
     if (config is None) == (preset is None):
         raise AnchorError("give a config, or --preset and a name")
     if preset:
         return PRESETS[preset]
+    if is_checkpoint(Path(config or "")):
+        return trained_levels(Path(config or ""))[0]
     opened = open_config(Path(config or ""), ConfigOptions(**options))
     if not isinstance(opened, Config):
         raise AnchorError(f"{opened.path} is anchor-free: it has no anchors to show")
@@ -48,13 +61,13 @@ def show(config: PathLike | None = None, *, preset: str | None = None, **options
 
 def check(config: PathLike, **options: Any) -> Verdict | Advice:
     """Keep or change, and why. Writes nothing."""
-    return _judge(Path(config), Options(**options), lambda opened, verdict, datasets: verdict)
+    return _judge(Path(config), Options(**options), lambda opened, verdict: verdict)
 
 
 def diff(config: PathLike, **options: Any) -> Verdict | Advice:
     """The verdict, with the edit as a unified diff. Writes nothing."""
 
-    def add_diff(opened: Config, verdict: Verdict, datasets: list[Dataset]) -> Verdict:
+    def add_diff(opened: Config, verdict: Verdict) -> Verdict:
         return replace(
             verdict, diff=unified_diff(opened.path, opened.text, opened.edit(verdict.proposal.fitted))
         )
@@ -67,29 +80,38 @@ def patch(
 ) -> Verdict | Advice:
     """Make the edit if the verdict is change, keeping the old file beside it."""
 
-    def apply(opened: Config, verdict: Verdict, datasets: list[Dataset]) -> Verdict:
-        anchors = verdict.proposal.fitted
-        target, why = choose_target(opened, anchors, Path(output) if output else None, in_place)
-        is_same_file = target.resolve() == opened.path.resolve()
-        text = opened.edit(anchors, None if is_same_file else target)
-        backup = write(target, text, replacing=opened.text if is_same_file else None)
-        is_child = not is_same_file and target.suffix == ".py"
-        wrote = f"Wrote {target}" + (f"; the old file is {backup}" if backup else "")
-        return replace(
-            verdict,
-            diff=unified_diff(target, "" if is_child else opened.text, text),
-            written=target,
-            backup=backup,
-            outcome=tuple(filter(None, [why, wrote, opened.next_step(target, datasets)])),
-        )
+    def apply(opened: Config, verdict: Verdict) -> Verdict:
+        edit = partial(opened.edit, verdict.proposal.fitted)
+        done = write_edit(opened, edit, Path(output) if output else None, in_place)
+        outcome = tuple(filter(None, [*done.outcome, opened.next_step(done.path, verdict.datasets)]))
+        return replace(verdict, diff=done.diff, written=done.path, backup=done.backup, outcome=outcome)
 
     return _judge(Path(config), Options(**options), apply)
 
 
 @file_errors()
-def _judge(
-    path: Path, options: Options, on_change: Callable[[Config, Verdict, list[Dataset]], Verdict]
-) -> Verdict | Advice:
+def hook(config: PathLike, *, output: PathLike | None = None) -> Written:
+    """Add the training hook to an MMDetection config."""
+    from anchor_adapters.mmdet.config import MmdetConfig
+
+    opened = open_config(Path(config), ConfigOptions())
+    if not isinstance(opened, MmdetConfig):
+        raise AnchorError(
+            "`hook` is for MMDetection configs: for YOLOv5, use `anchor-plugin run train.py ...`"
+        )
+    # Earlier checkpoints hold no record, so they keep the config's anchors and stay right.
+    return write_edit(opened, opened.with_hook, Path(output) if output else None, in_place=True)
+
+
+def run(script: PathLike, arguments: Sequence[str] = (), **plan: Any) -> None:
+    """Run a YOLOv5-style training script in this process, with the callback in place."""
+    from anchor_plugin.ultralytics.launch import launch
+
+    launch(Path(script), arguments, **plan)
+
+
+@file_errors()
+def _judge(path: Path, options: Options, on_change: Callable[[Config, Verdict], Verdict]) -> Verdict | Advice:
     require_choices(
         resize=options.resize, algorithm=options.algorithm, assign=options.assign, seed=options.seed
     )
@@ -97,9 +119,13 @@ def _judge(
     needs_sizes = not isinstance(config, Config) or config.detector.resize.needs_image_sizes
     reading = ReadOptions(needs_sizes, options.include_ignored, Progress())
     datasets = read_datasets(options.data, reading) or config.read_data(reading)
-    boxes, summary, notes = sound_boxes(datasets), DataSummary.of(datasets), tuple(config.notes(datasets))
+    boxes, notes = sound_boxes(datasets), tuple(config.notes(datasets))
     if not isinstance(config, Config):
-        return Advice(config.path, summary, cover(config.grid, boxes), config.small_box_fate, notes)
-    proposal = propose(config.detector, boxes, options, force=options.force)
-    verdict = Verdict(config.path, config.sizing, config.detector.rule.summary, summary, proposal, notes)
-    return on_change(config, verdict, datasets) if verdict.change else verdict
+        coverage = cover(config.grid, boxes)
+        return Advice(config.path, DataSummary.of(datasets), coverage, config.small_box_fate, notes, boxes)
+    detector = config.detector
+    proposal = propose(detector, boxes, options, force=options.force)
+    verdict = Verdict(
+        config.path, config.sizing, detector.rule.summary, detector.resize, datasets, proposal, notes
+    )
+    return on_change(config, verdict) if verdict.change else verdict

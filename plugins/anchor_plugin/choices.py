@@ -18,6 +18,7 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "assign": get_args(Assign),
     "objective": get_args(Objective),
     "family": ("pairs", "scales-ratios"),
+    "form": ("json", "list", "torchvision"),
     "preset": tuple(PRESETS),
 }
 

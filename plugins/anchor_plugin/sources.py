@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -57,29 +57,43 @@ class ConfigOptions:
                 raise AnchorError(f"--{flag} does not apply to {framework}: leave it out")
 
 
-def open_config(path: Path, options: ConfigOptions) -> Config | AnchorFreeModel:
+def is_checkpoint(path: Path) -> bool:
+    """A `.pt` that is not there may be a stock model's name."""
+    return path.suffix.lower() == ".pth" or (path.suffix.lower() == ".pt" and path.exists())
+
+
+def open_config(
+    path: Path, options: ConfigOptions, texts: Mapping[Path, str] | None = None
+) -> Config | AnchorFreeModel:
+    """`texts` stands in for files, by their real paths."""
     suffix = path.suffix.lower()
     if suffix in (".data", ".json", ".txt") or path.is_dir():
         raise AnchorError(f"{path} is a dataset: give the detector's config first, and this with --data")
+    if suffix in (".pth", ".weights"):
+        raise AnchorError(f"{path} holds weights: give the config that they were trained with")
+    if suffix in (*YAML_SUFFIXES, ".pt"):
+        from anchor_adapters.ultralytics.stock import resolve_model
+
+        path = resolve_model(path)
+    text = texts[path.resolve()] if texts and path.resolve() in texts else read_config(path)
     if suffix == ".py":
         from anchor_adapters.mmdet.config import MmdetConfig
 
         options.only("MMDetection configs", "cfg_options", "skip_transform")
-        return MmdetConfig(path, read_config(path), options.cfg_options, options.skip_transform)
+        return MmdetConfig(path, text, options.cfg_options, options.skip_transform, other_texts=texts)
     if suffix in (*YAML_SUFFIXES, ".pt"):
-        return _open_yaml(path, options)
+        return _open_yaml(path, text, options)
     options.only("Darknet cfgs", "resize")
-    return DarknetConfig(path, read_config(path), options.resize)
+    return DarknetConfig(path, text, options.resize)
 
 
-def _open_yaml(path: Path, options: ConfigOptions) -> Config | AnchorFreeModel:
+def _open_yaml(path: Path, text: str, options: ConfigOptions) -> Config | AnchorFreeModel:
     from anchor_adapters.ultralytics.anchor_free import AnchorFreeModel
     from anchor_adapters.ultralytics.config import Yolov5Config
     from anchor_adapters.ultralytics.document import Document
     from anchor_adapters.ultralytics.layers import HeadLayer
-    from anchor_adapters.ultralytics.stock import resolve_model
 
-    model = Document(resolve_model(path))
+    model = Document(path, text)
     if "head" not in model.values and "train" in model.values:
         raise AnchorError(
             f"{path} is a dataset. Name the model that you will train on it, or cluster its boxes:\n"

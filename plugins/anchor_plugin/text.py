@@ -7,12 +7,13 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from anchor_core.geometry import MIN_SIDE_PX, Pair
-from anchor_core.levels import Level
+from anchor_core.levels import Level, all_anchors
 from anchor_core.measure import LOW_MEAN_IOU, Measure
-from anchor_plugin.clustering import Fit
+from anchor_core.presets import PRESETS
+from anchor_plugin.fits import Fit, Sweep
 from anchor_plugin.verdict import DataSummary, Verdict
 
-COLUMNS, LABEL_COLUMNS = 79, 10
+COLUMNS, LABEL_COLUMNS, BAR_COLUMNS = 79, 10, 50
 WORST_CLASSES = 3
 UNCOVERED_SHARE = 0.05  # more than this, and an end of the size range is not covered
 # Control characters and direction overrides in a user's text would act on the terminal.
@@ -26,14 +27,14 @@ def printable(text: str) -> str:
 def verdict_text(verdict: Verdict) -> str:
     proposal = verdict.proposal
     before, after = proposal.before, proposal.after
-    images = f"{proposal.judged_images:,} {'held-out ' * proposal.held_out}images"
+    images = f"{proposal.judged.image_count:,} {'held-out ' * proposal.held_out}images"
     lines = [
         field("Config", f"{verdict.config}: {verdict.matching}"),
         field("Images", verdict.sizing),
         *data_lines(verdict.data),
         *(field("Note", note) for note in verdict.notes),
         "",
-        _row(f"On {images}, {proposal.judged_boxes:,} boxes", "now", "fitted"),
+        _row(f"On {images}, {len(proposal.judged):,} boxes", "now", "fitted"),
         _row("match score", f"{before.score:.2f}", f"{after.score:.2f}"),
         _row("mean IoU", _iou(before), _iou(after)),
         _row("boxes at IoU 0.5 or better", share(before.iou50_share), share(after.iou50_share)),
@@ -61,31 +62,44 @@ def verdict_text(verdict: Verdict) -> str:
             "too small to learn at this input size, whatever the anchors"
         )
         lines.append(field("Tiny", tiny))
-    lines.append(wrap(f"{'Change' if verdict.change else 'Keep'} the anchors: {verdict.reason}."))
-    return "\n".join(lines)
+    return "\n".join([*lines, wrap(verdict_sentence(verdict))])
 
 
-def fit_text(fit: Fit) -> str:
-    lines = list(data_lines(fit.data)) if fit.data else []
+def verdict_sentence(verdict: Verdict) -> str:
+    return f"{'Change' if verdict.change else 'Keep'} the anchors: {verdict.reason}."
+
+
+def fit_text(fit: Fit, between: Sequence[str] = ()) -> str:
+    lines = [*(data_lines(fit.data) if fit.data else ()), *between]
+    for name, iou in fit.compared.items():
+        lines.append(field("Stock", f"{name}, mean IoU {iou:.4f}: {pairs_text(all_anchors(PRESETS[name]))}"))
     lines.append(field("Fit", f"mean IoU {fit.mean_iou:.4f}, ratio fitness {fit.ratio_fitness:.4f}"))
     settings = ", ".join(f"{key}={list(values)}" for key, values in fit.settings.items())
-    lines.append(settings or (levels_text(fit.levels) if fit.levels else pairs_text(fit.anchors)))
+    lines.append(wrap(settings) or (levels_text(fit.levels) if fit.levels else wrap(pairs_text(fit.anchors))))
     return "\n".join(lines)
+
+
+def sweep_text(sweep: Sweep) -> str:
+    curve = [
+        f"{k:>4}  {fit.mean_iou:>8.4f}  {'#' * round(BAR_COLUMNS * fit.mean_iou)}"
+        + "  suggested" * (k == sweep.suggested_k)
+        for k, fit in sweep.fits.items()
+    ]
+    return fit_text(sweep.suggested, ["", "   k  mean IoU", *curve, ""])
 
 
 def levels_text(levels: Sequence[Level]) -> str:
     return "\n".join(
-        field(
-            f"stride {level.stride_px:.4g}",
-            "  ".join(f"{round(w, 1):g}x{round(h, 1):g}" for w, h in level.anchors_px),
-            12,
-        )
-        for level in levels
+        field(f"stride {level.stride_px:.4g}", sizes_text(level.anchors_px), 13) for level in levels
     )
 
 
+def sizes_text(anchors: Sequence[Pair]) -> str:
+    return "  ".join(f"{round(w, 1):g}x{round(h, 1):g}" for w, h in anchors)
+
+
 def pairs_text(anchors: Sequence[Pair]) -> str:
-    return ", ".join(f"{w:g},{h:g}" for w, h in anchors)
+    return ", ".join(f"{round(w, 2):g},{round(h, 2):g}" for w, h in anchors)
 
 
 def data_lines(data: DataSummary) -> Iterator[str]:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from anchor_adapters.labels.dataset import Dataset, Tallies
 from anchor_core.levels import Level
 from anchor_core.propose import Proposal
+from anchor_core.resize import Resize
 
 
 @dataclass(frozen=True)
@@ -18,15 +21,20 @@ class DataSummary:
     images: int
     skipped: Tallies
     notes: tuple[str, ...]
+    class_counts: dict[str, int]
 
     @classmethod
     def of(cls, datasets: list[Dataset]) -> DataSummary:
+        counts: Counter[str] = Counter()
+        for dataset in datasets:
+            counts.update(dataset.boxes.class_counts())
         return cls(
             sources=tuple(dataset.source for dataset in datasets),
             boxes=sum(len(dataset.boxes) for dataset in datasets),
             images=sum(dataset.image_count for dataset in datasets),
             skipped=Tallies().merge(dataset.skipped for dataset in datasets),
             notes=tuple(note for dataset in datasets for note in dataset.notes),
+            class_counts=dict(counts.most_common()),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -45,13 +53,18 @@ class Verdict:
     config: Path
     sizing: str
     matching: str
-    data: DataSummary
+    resize: Resize
+    datasets: list[Dataset] = field(compare=False, repr=False)
     proposal: Proposal
     notes: tuple[str, ...]
     diff: str = ""  # empty for keep, and from `check`
     written: Path | None = None
     backup: Path | None = None
     outcome: tuple[str, ...] = ()  # what `patch` did and why, in words
+
+    @property
+    def data(self) -> DataSummary:
+        return DataSummary.of(self.datasets)
 
     @property
     def change(self) -> bool:
@@ -74,8 +87,8 @@ class Verdict:
             "reason": self.reason,
             "data": self.data.to_dict(),
             "judged": {
-                "boxes": proposal.judged_boxes,
-                "images": proposal.judged_images,
+                "boxes": len(proposal.judged),
+                "images": proposal.judged.image_count,
                 "held_out": proposal.held_out,
             },
             "before": {**levels_dict(proposal.present.levels), **asdict(proposal.before)},
@@ -88,7 +101,7 @@ class Verdict:
         }
 
 
-def levels_dict(levels: tuple[Level, ...]) -> dict[str, Any]:
+def levels_dict(levels: Sequence[Level]) -> dict[str, Any]:
     return {
         "levels": [
             {

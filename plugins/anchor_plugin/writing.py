@@ -7,15 +7,19 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Callable, Optional
 
 from anchor_adapters.config import Config
 from anchor_adapters.files import to_bytes
 from anchor_core.errors import AnchorError
-from anchor_core.family import Family
+from anchor_plugin.unified import unified_diff
 
 PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
 SYSTEM_FOLDER = Path("/usr/share")
+
+Edit = Callable[[Optional[Path]], str]  # the new text for the config itself, or for a file elsewhere
 
 
 def is_installed(path: Path) -> bool:
@@ -23,7 +27,30 @@ def is_installed(path: Path) -> bool:
     return bool(PACKAGE_FOLDERS.intersection(real.parts)) or SYSTEM_FOLDER in real.parents
 
 
-def choose_target(config: Config, anchors: Family, output: Path | None, in_place: bool) -> tuple[Path, str]:
+@dataclass(frozen=True)
+class Written:
+    path: Path
+    backup: Path | None
+    diff: str
+    outcome: tuple[str, ...]  # what was done and why, in words
+
+
+def write_edit(config: Config, edit: Edit, output: Path | None, in_place: bool) -> Written:
+    target, why = _choose_target(config, edit, output, in_place)
+    is_same_file = target.resolve() == config.path.resolve()
+    text = edit(None if is_same_file else target)
+    backup = write(target, text, replacing=config.text if is_same_file else None)
+    is_child = not is_same_file and config.path.suffix == ".py"
+    diff = unified_diff(target, "" if is_child else config.text, text)
+    done = (
+        f"Wrote {target}" + (f"; the old file is {backup}" if backup else "")
+        if diff
+        else f"{target} needs no change"
+    )
+    return Written(target, backup, diff, (why, done) if why else (done,))
+
+
+def _choose_target(config: Config, edit: Edit, output: Path | None, in_place: bool) -> tuple[Path, str]:
     """Where the edit goes, and why if that is not where the user expects."""
     path = config.path
     output = output / path.name if output and output.is_dir() else output
@@ -40,17 +67,17 @@ def choose_target(config: Config, anchors: Family, output: Path | None, in_place
         return path, ""
     # A sibling that holds anything else may have weights of its own by now.
     names = _numbered(path, f"{path.stem}_anchors", path.suffix)
-    return next(
-        n for n in names if not n.exists() or n.read_bytes() == to_bytes(config.edit(anchors, n))
-    ), why
+    return next(n for n in names if not n.exists() or n.read_bytes() == to_bytes(edit(n))), why
 
 
-def write(path: Path, text: str, *, replacing: str | None = None) -> Path | None:
+def write(
+    path: Path, text: str | bytes, *, replacing: str | None = None, keep_old: bool = True
+) -> Path | None:
     """Replace the file atomically, and return the backup of the old one, if there was one.
 
     With `replacing`, the file must still hold that text.
     """
-    real, data = path.resolve(), to_bytes(text)
+    real, data = path.resolve(), to_bytes(text) if isinstance(text, str) else text
     if is_installed(path):
         raise AnchorError(f"{path} is inside an installed package: choose another place with -o")
     if not real.parent.is_dir():
@@ -76,12 +103,18 @@ def write(path: Path, text: str, *, replacing: str | None = None) -> Path | None
             shutil.copymode(real, draft)
             if hasattr(os, "geteuid") and os.geteuid() == 0:
                 os.chown(draft, real.stat().st_uid, real.stat().st_gid)
+        if old is not None and keep_old:
             backup = next(
                 name for name in _numbered(path, f"{path.name}.bak", "") if not os.path.lexists(name)
             )
             shutil.move(shutil.copy2(real, Path(folder, "old")), backup)
         os.replace(draft, real)
     return backup
+
+
+def write_output(path: Path, content: str | bytes) -> None:
+    """For a file that we generate, whose earlier versions need no backup."""
+    write(path, content, keep_old=False)
 
 
 def _numbered(path: Path, stem: str, suffix: str) -> Iterator[Path]:

@@ -74,7 +74,7 @@ def test_the_fit_does_not_see_the_images_it_is_judged_on():
     boxes = boxes_of(blob(30, 5, spread=0.5))
     proposal = propose(YOLOV3, boxes, Recipe())
     sample = boxes.shuffled(10**6)
-    assert (proposal.judged_images, proposal.held_out) == (50, True)
+    assert (proposal.judged.image_count, proposal.held_out) == (50, True)
     assert proposal.fitted == Recipe().anchors_for(
         YOLOV3, sample.take(np.flatnonzero(sample.image_index % 4))
     )

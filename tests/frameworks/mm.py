@@ -1,5 +1,6 @@
 """Small training runs of stock MMDetection and MMYOLO configs."""
 
+import copy
 import itertools
 from pathlib import Path
 
@@ -64,7 +65,7 @@ def small_config(name, data, path="small.py"):
 
 def runner(path, work_dir="run", **overrides):
     config = load(path)
-    config.merge_from_dict({"work_dir": work_dir, **overrides})
+    config.merge_from_dict({"work_dir": work_dir, **copy.deepcopy(overrides)})
     if "visualizer" in config:
         config.visualizer.name = f"run{next(RUNS)}"  # or runners in one process share one
     config.experiment_name = f"run{next(RUNS)}"

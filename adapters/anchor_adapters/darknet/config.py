@@ -11,6 +11,7 @@ from pathlib import Path
 from anchor_adapters.config import Config
 from anchor_adapters.darknet.data import data_files_near
 from anchor_adapters.darknet.edit import write_anchors
+from anchor_adapters.darknet.faults import head_faults
 from anchor_adapters.darknet.heads import read_heads
 from anchor_adapters.darknet.sizing import read_resize
 from anchor_adapters.darknet.syntax import parse
@@ -19,6 +20,7 @@ from anchor_adapters.labels.nearby import choose_dataset
 from anchor_core.detector import Detector
 from anchor_core.errors import AnchorError
 from anchor_core.family import Family
+from anchor_core.findings import Finding, level_findings
 from anchor_core.levels import same_anchors
 from anchor_core.pairs import FreePairs
 from anchor_core.resize import Mode
@@ -62,15 +64,14 @@ class DarknetConfig(Config):
         notes = []
         if self.text.startswith("\ufeff"):
             notes.append(f"{self.path} starts with a byte-order mark, which crashes Darknet: save it without")
-        for head in self.heads:
-            needed = head.filters(len(head.mask))
-            if head.conv and head.conv.integer("filters", 1) != needed:
-                notes.append(
-                    f"{head.conv.place('filters')}: Darknet needs filters={needed} for the head below"
-                )
+        notes += [fault.message for fault in head_faults(self.heads) if fault.kind in ("filters", "idle")]
         for dataset in datasets:
             notes += dataset.notes_for("Darknet", dataset.quirks, self.path, self._last.classes)
         return notes
+
+    def findings(self) -> list[Finding]:
+        input_px, in_cells = max(self.detector.resize.input_wh_px), self._last.section.name == "region"
+        return [*head_faults(self.heads), *level_findings(self.anchors.levels, input_px, in_cells=in_cells)]
 
     def edit(self, anchors: Family, elsewhere: Path | None = None) -> str:
         text = write_anchors(self.text, self.heads, anchors.levels)

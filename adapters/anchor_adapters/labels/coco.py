@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import os
 from collections.abc import Collection
 from itertools import chain
 from operator import attrgetter
@@ -12,6 +13,7 @@ from typing import Any, Union
 import msgspec
 import numpy as np
 
+from anchor_adapters.files import as_path
 from anchor_adapters.labels.dataset import (
     IGNORED,
     OTHER_CLASS,
@@ -82,10 +84,12 @@ def read_coco(path: Path, options: ReadOptions, classes: Collection[str] | None 
     image_wh_px = np.array(
         [[*_floats(list(map(attrgetter(side), data.images))), 0] for side in ("width", "height")]
     )
+    file_names = [image.file_name for image in data.images]
     unsized = np.flatnonzero(~(np.minimum(*image_wh_px[:, :-1]) > 0))
     if unsized.size:
-        files = [str(path.parent / str(data.images[number].file_name)) for number in unsized]
-        image_wh_px[:, unsized] = image_sizes_px(files)
+        image_wh_px[:, unsized] = image_sizes_px(
+            [_image_path(path, file_names[number]) for number in unsized]
+        )
 
     boxes = (box if type(box) is list and len(box) == 4 else NO_BOX for box in column("bbox"))
     xywh = _floats(list(chain.from_iterable(boxes))).reshape(count, 4).T
@@ -105,7 +109,23 @@ def read_coco(path: Path, options: ReadOptions, classes: Collection[str] | None 
         image_wh_px,
         lambda row: f"{path}: annotations[{row}]",
     )
-    return Dataset(str(path), rows.checked(list(names.values()), skipped, faults), len(data.images), skipped)
+    kept = rows.checked(list(names.values()), skipped, faults)
+    return Dataset(
+        str(path), kept, len(file_names), skipped, image_path=lambda n: _image_path(path, file_names[n])
+    )
+
+
+def _image_path(json_path: Path, file_name: object) -> str:
+    """Beside the file, or in the usual folders near it: instances_train2017.json goes with train2017/."""
+    split = json_path.stem.rpartition("_")[2]
+    folders = [
+        home / sub
+        for home in (json_path.parent, json_path.parent / "..")
+        for sub in ("", split, "images", f"images/{split}")
+    ]
+    return next(
+        (str(found) for folder in folders if os.path.isfile(found := folder / as_path(str(file_name)))), ""
+    )
 
 
 def _key(id_: Id) -> str:

@@ -78,6 +78,7 @@ class Dataset:
     skipped: Tallies
     quirks: Tallies = field(default_factory=Tallies)  # read here, though a trainer may misread them
     notes: tuple[str, ...] = ()
+    image_path: Callable[[int], str] = lambda image_index: ""
     declared_classes: int = 0  # where the dataset states a count
 
     def notes_for(self, trainer: str, misread: Collection[Reason], config: Path, classes: int) -> list[str]:

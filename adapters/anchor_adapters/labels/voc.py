@@ -71,7 +71,8 @@ def read_voc(
     if classes is not None:
         faults.insert(0, (OTHER_CLASS, np.array([name not in classes for name in names], bool)[class_index]))
     rows = Rows.from_pixels(table[4:], image_index, class_index, image_wh_px, place)
-    return Dataset(source, rows.checked(list(names), skipped, faults), len(files), skipped)
+    boxes = rows.checked(list(names), skipped, faults)
+    return Dataset(source, boxes, len(files), skipped, image_path=lambda number: _image_of(files[number]))
 
 
 def _parse(path: str) -> ElementTree.Element | None:
@@ -95,8 +96,12 @@ def _size_px(root: ElementTree.Element, path: str) -> tuple[float, float]:
         width, height = _number(size, "width"), _number(size, "height")
         if width > 0 and height > 0:
             return width, height
+    width, height = image_sizes_px([_image_of(path)])[:, 0]
+    return width, height
+
+
+def _image_of(path: str) -> str:
     xml = Path(path)
     folders = (xml.parent, xml.parent.parent / "JPEGImages", xml.parent.parent / "images")
     images = (str(file) for folder in folders for file in folder.glob(glob.escape(xml.stem) + ".*"))
-    width, height = image_sizes_px([next(filter(is_image, images), "")])[:, 0]
-    return width, height
+    return next(filter(is_image, images), "")

@@ -61,7 +61,7 @@ def read_yolo(
         image_wh_px=np.hstack([part.image_wh_px for part in parts]),
     )
     notes = [f"{len(unlabelled):,} images have no label file (first: {path})" for path in unlabelled[:1]]
-    return Dataset(source, boxes, len(images), skipped, quirks, tuple(notes))
+    return Dataset(source, boxes, len(images), skipped, quirks, tuple(notes), images.__getitem__)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +13,10 @@ from anchor_adapters.config import Config
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.labels.lists import around
 from anchor_adapters.mmdet.datasets import leaves, read_leaf
-from anchor_adapters.mmdet.edit import child_text, edits
+from anchor_adapters.mmdet.edit import Changes, appended, child_text, edits
+from anchor_adapters.mmdet.faults import config_faults
 from anchor_adapters.mmdet.head import Head
+from anchor_adapters.mmdet.hooking import HOOK_ENTRY, HOOK_STATEMENTS, has_hook, stored_types
 from anchor_adapters.mmdet.loading import resolve
 from anchor_adapters.mmdet.pipeline import Pipeline, batch_transforms
 from anchor_adapters.mmdet.source import Source
@@ -22,15 +24,26 @@ from anchor_adapters.mmdet.tree import Tree, at, dotted
 from anchor_core.detector import Detector
 from anchor_core.errors import AnchorError
 from anchor_core.family import Family
+from anchor_core.findings import Finding, level_findings
+from anchor_core.scales import ScalesRatios
+
+TYPICAL_INPUT_PX = 1333.0
 
 
 class MmdetConfig(Config):
     def __init__(
-        self, path: Path, text: str, cfg_options: Sequence[str] = (), skip_transform: Sequence[str] = ()
+        self,
+        path: Path,
+        text: str,
+        cfg_options: Sequence[str] = (),
+        skip_transform: Sequence[str] = (),
+        tree: Tree | None = None,
+        other_texts: Mapping[Path, str] | None = None,
     ) -> None:
+        """`tree` is for a config that is resolved already. `other_texts` stands in for its bases."""
         self.path, self.text = path, text
         self._cfg_options, self._skip_transform = cfg_options, skip_transform
-        self.tree = resolve(path, text, cfg_options)
+        self.tree = tree or resolve(path, text, cfg_options, other_texts)
 
     @cached_property
     def head(self) -> Head:
@@ -73,23 +86,47 @@ class MmdetConfig(Config):
             )
         return notes
 
-    def edit(self, anchors: Family, elsewhere: Path | None = None) -> str:
-        """Elsewhere, the result is a child config: a copy would lose its relative bases."""
+    @property
+    def restores_anchors(self) -> bool:
+        return not stored_types(self.head)
+
+    def findings(self) -> list[Finding]:
+        anchors = self.anchors
         with self._named_errors():
-            changes = self.head.changes(anchors)
-            text = child_text(self.path, elsewhere.parent, Source(self.text)) if elsewhere else self.text
-            expected = resolve(elsewhere, text, self._cfg_options) if elsewhere else copy.deepcopy(self.tree)
-            for path, value in changes.items():
-                at(expected, path[:-1])[path[-1]] = value
-            for new_text, variables in edits(text, changes):
+            faults = list(config_faults(self.head, Source(self.text), str(self.path)))
+        input_px = TYPICAL_INPUT_PX
+        with suppress(AnchorError):
+            input_px = max(self._pipelines[0].resize.input_wh_px)
+        return faults + level_findings(anchors.levels, input_px, in_cells=isinstance(anchors, ScalesRatios))
+
+    def edit(self, anchors: Family, elsewhere: Path | None = None) -> str:
+        with self._named_errors():
+            return self._edited(self.head.changes(anchors), elsewhere)
+
+    def with_hook(self, elsewhere: Path | None = None) -> str:
+        """The text with our training hook after any that it has, and generators that checkpoints hold."""
+        self.detector  # noqa: B018  (refuse now what the hook would refuse later)
+        with self._named_errors():
+            return self._edited(stored_types(self.head), elsewhere, add_hook=not has_hook(self.tree))
+
+    def _edited(self, changes: Changes, elsewhere: Path | None, *, add_hook: bool = False) -> str:
+        """Elsewhere, the result is a child config: a copy would lose its relative bases."""
+        text = child_text(self.path, elsewhere.parent, Source(self.text)) if elsewhere else self.text
+        expected = resolve(elsewhere, text, self._cfg_options) if elsewhere else copy.deepcopy(self.tree)
+        for path, value in changes.items():
+            at(expected, path[:-1])[path[-1]] = value
+        if add_hook:
+            expected["custom_hooks"] = [*(expected.get("custom_hooks") or []), HOOK_ENTRY]
+        for edited, variables in edits(text, changes):
+            for new_text in [appended(edited, line) for line in HOOK_STATEMENTS] if add_hook else [edited]:
                 with suppress(AnchorError):
                     tree = resolve(elsewhere or self.path, new_text, self._cfg_options)
                     if _comparable(tree, variables) == _comparable(expected, variables):
                         return new_text
-            wanted = "".join(f"\n  {dotted(path)} = {value}" for path, value in changes.items())
-            raise AnchorError(
-                f"no edit that we know changes only the anchors, so nothing was written. Set:{wanted}"
-            )
+        wanted = "".join(f"\n  {dotted(path)} = {value!r}" for path, value in changes.items())
+        raise AnchorError(
+            f"no edit that we know changes only the anchors, so nothing was written. Set:{wanted}"
+        )
 
     def find_weights(self) -> Path | None:
         work_dir = self.tree.get("work_dir") or f"work_dirs/{self.path.stem}"
@@ -120,7 +157,7 @@ class MmdetConfig(Config):
         try:
             yield
         except AnchorError as error:
-            raise AnchorError(
+            raise type(error)(
                 str(error) if str(error).startswith(str(self.path)) else f"{place}: {error}"
             ) from error
         except KeyError as error:

@@ -14,6 +14,9 @@ from anchor_adapters.mmdet.layout import COLUMNS, INDENT, entry, literal
 from anchor_adapters.mmdet.source import Source, children
 from anchor_adapters.mmdet.tree import KeyPath, Tree
 
+# mmengine takes no dots in a package's config path.
+STOCK_CONFIG = re.compile(r"/(\w+)/\.mim/configs/([\w/-]+\.py)$")
+
 Changes = dict[KeyPath, Any]
 Splice = tuple[int, int, str]
 
@@ -48,12 +51,14 @@ def edits(text: str, changes: Changes) -> Iterator[tuple[str, frozenset[str]]]:
         yield _apply(source, [], "".join(lines)), frozenset()
 
 
+def appended(text: str, statement: str) -> str:
+    return _apply(Source(text), [], statement)
+
+
 def child_text(base: Path, folder: Path, source: Source) -> str:
     """A config in `folder` that only inherits `base`."""
-    parts = base.resolve().parts
-    if ".mim" in parts:
-        at = parts.index(".mim")
-        return f"_base_ = {parts[at - 1] + '::' + '/'.join(parts[at + 2 :])!r}\n"
+    if stock := STOCK_CONFIG.search(base.resolve().as_posix()):
+        return f"_base_ = '{stock[1]}::{stock[2]}'\n"
     relative = Path(os.path.relpath(base.resolve(), folder.resolve()))
     if not source.has_read_base:
         return f"_base_ = {relative.as_posix()!r}\n"

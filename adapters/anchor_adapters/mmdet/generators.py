@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from anchor_adapters.mmdet.tree import Tree, kind, pair
-from anchor_core.errors import AnchorError
+from anchor_core.errors import AnchorError, NoAnchors
 from anchor_core.family import Family
 from anchor_core.geometry import Pair
 from anchor_core.levels import Level
@@ -39,7 +39,7 @@ def read_family(generator: Tree) -> Family:
         cell = Cell(generator.get("scale_major", True), centres_px)
         return SsdSizes(strides_px, min_sizes_px, max_sizes_px, ratios, not legacy, cell)
     if name not in ("AnchorGenerator", "LegacyAnchorGenerator"):
-        raise AnchorError(f"we do not model {name}, so nothing was changed")
+        raise NoAnchors(f"we do not model {name}, so nothing was changed")
 
     bases_px = _positive(
         "base_sizes", _sorted(generator, generator.get("base_sizes") or _strides_px(generator))
@@ -68,12 +68,12 @@ def read_family(generator: Tree) -> Family:
 def generator_values(generator: Tree, family: Family) -> Tree:
     """The keys to set, so that `generator` gives `family`."""
     if isinstance(family, ScalesRatios):
-        values: Tree = {"scales": _plain(family.scales)}
+        values: Tree = {"scales": plain(family.scales)}
         if family.is_octave:
-            values = {"octave_base_scale": _plain(family.scales[0]), "scales_per_octave": len(family.scales)}
+            values = {"octave_base_scale": plain(family.scales[0]), "scales_per_octave": len(family.scales)}
         values["ratios"] = list(family.ratios)
         if family.has_free_bases:
-            values["base_sizes"] = _unsorted(generator, _plain(family.base_sizes_px))
+            values["base_sizes"] = in_config_order(generator, plain(family.base_sizes_px))
     elif isinstance(family, SsdSizes):
         rows = (
             {"min_sizes": family.min_sizes_px, "max_sizes": family.max_sizes_px}
@@ -81,22 +81,23 @@ def generator_values(generator: Tree, family: Family) -> Tree:
             else {}
         )
         values = {
-            key: _unsorted(generator, _plain(row)) for key, row in {**rows, "ratios": family.ratios}.items()
+            key: in_config_order(generator, plain(row))
+            for key, row in {**rows, "ratios": family.ratios}.items()
         }
     else:
         if len({len(level.anchors_px) for level in family.levels}) > 1:
             raise AnchorError(
                 "MMDetection needs as many anchors on every level: make -k a multiple of the levels"
             )
-        sizes = [[tuple(_plain(size)) for size in level.anchors_px] for level in family.levels]
-        values = {"base_sizes": _unsorted(generator, sizes)}
-    return {key: value for key, value in values.items() if _plain(generator.get(key)) != _plain(value)}
+        sizes = [[tuple(plain(size)) for size in level.anchors_px] for level in family.levels]
+        values = {"base_sizes": in_config_order(generator, sizes)}
+    return {key: value for key, value in values.items() if plain(generator.get(key)) != plain(value)}
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Lists, and whole numbers without a point."""
     if isinstance(value, (list, tuple)):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -118,7 +119,7 @@ def _sorted(generator: Tree, per_level: Sequence[Any]) -> list[Any]:
     return [per_level[number] for number in _order(generator)]
 
 
-def _unsorted(generator: Tree, per_level: Sequence[Any]) -> list[Any]:
+def in_config_order(generator: Tree, per_level: Sequence[Any]) -> list[Any]:
     by_place = dict(zip(_order(generator), per_level))
     return [by_place[number] for number in range(len(per_level))]
 

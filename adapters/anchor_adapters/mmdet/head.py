@@ -8,7 +8,7 @@ from typing import Any
 
 from anchor_adapters.mmdet.generators import generator_values, read_family
 from anchor_adapters.mmdet.tree import KeyPath, Tree, at, dotted, kind, walk
-from anchor_core.errors import AnchorError
+from anchor_core.errors import AnchorError, NoAnchors
 from anchor_core.family import Family
 from anchor_core.grid import Atss, GridIou
 from anchor_core.rules import Rule, SideRatio
@@ -31,7 +31,7 @@ class Head:
     @classmethod
     def find(cls, config: Tree) -> Head:
         if not kind(config.get("model")):
-            raise AnchorError("it has no `model` with a `type`: give the config that you train with")
+            raise NoAnchors("it has no `model` with a `type`: give the config that you train with")
         paths = [
             path
             for path, node in walk(config["model"], ("model",))
@@ -43,10 +43,10 @@ class Head:
         if not paths:
             name = kind(config["model"])
             if name == "Detectron2Wrapper":
-                raise AnchorError("it wraps a Detectron2 model, whose anchors we do not model")
-            raise AnchorError(f"{name} is anchor-free here: the config has no anchor generator to fit")
+                raise NoAnchors("it wraps a Detectron2 model, whose anchors we do not model")
+            raise NoAnchors(f"{name} is anchor-free here: the config has no anchor generator to fit")
         if len(paths) > 1:
-            raise AnchorError(
+            raise NoAnchors(
                 f"it has several anchor generators, and we fit one: {', '.join(map(dotted, paths))}"
             )
         return cls(config, paths[0])

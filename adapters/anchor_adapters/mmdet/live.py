@@ -47,6 +47,12 @@ def _importable_from_here() -> Iterator[None]:
         sys.path.remove("")
 
 
+def live_leaves(dataset: Any) -> list[Any]:
+    """The datasets inside any wrappers, each once however often training repeats it."""
+    inner = getattr(dataset, "datasets", None) or [getattr(dataset, "dataset", None)]
+    return [dataset] if inner[0] is None else [leaf for child in inner for leaf in live_leaves(child)]
+
+
 def read_live(dataset: Any, source: str, options: ReadOptions) -> Dataset:
     records = [dataset.get_data_info(number) for number in range(len(dataset))]
     images = [image for record in records for image in record.get("images", [record])]  # videos hold frames

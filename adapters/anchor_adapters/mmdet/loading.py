@@ -4,31 +4,32 @@ from __future__ import annotations
 
 import argparse
 import io
-import os
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
 from anchor_adapters.mmdet.tree import Tree
-from anchor_core.errors import AnchorError
+from anchor_core.errors import AnchorError, MissingTool
 
 
-def resolve(path: Path, text: str, cfg_options: Sequence[str] = ()) -> Tree:
+def resolve(
+    path: Path, text: str, cfg_options: Sequence[str] = (), other_texts: Mapping[Path, str] | None = None
+) -> Tree:
     """The config as if `path` held `text`."""
     try:
         import mmengine.config.config as engine
     except ImportError as error:
-        raise AnchorError(
+        raise MissingTool(
             f"{path}: reading MMDetection configs needs mmengine ({error}): "
             "use the environment that you train in, or install this package's `mmdet` extra"
         ) from error
     if not all("=" in option for option in cfg_options):
         raise AnchorError("--cfg-options takes KEY=VALUE, as in tools/train.py")
     try:
-        with _served(engine, path, text), redirect_stdout(sys.stderr):
+        with _served(engine, {**(other_texts or {}), path.resolve(): text}), redirect_stdout(sys.stderr):
             config = engine.Config.fromfile(str(path), import_custom_modules=False)
             options = argparse.Namespace()
             engine.DictAction([], "values")(None, options, list(cfg_options))
@@ -40,18 +41,17 @@ def resolve(path: Path, text: str, cfg_options: Sequence[str] = ()) -> Tree:
 
 
 @contextmanager
-def _served(engine: Any, path: Path, text: str) -> Iterator[None]:
-    """Have mmengine see `text` at `path`, so that an edit is checked in place with nothing written."""
-    real = os.path.realpath(path)
+def _served(engine: Any, texts: Mapping[Path, str]) -> Iterator[None]:
+    """Have mmengine see these texts at these paths, so that an edit is checked with nothing written."""
 
     def open_served(name: str, *arguments: Any, **options: Any) -> Any:
-        if os.path.realpath(name) == real:
-            return io.StringIO(text.lstrip("\ufeff"), newline=None)
+        if Path(name).resolve() in texts:
+            return io.StringIO(texts[Path(name).resolve()].lstrip("\ufeff"), newline=None)
         return open(name, *arguments, **options)
 
     check_file_exist = engine.check_file_exist
     engine.open = open_served
-    engine.check_file_exist = lambda name: os.path.realpath(name) == real or check_file_exist(name)
+    engine.check_file_exist = lambda name: Path(name).resolve() in texts or check_file_exist(name)
     try:
         yield
     finally:

@@ -50,13 +50,23 @@ class Source:
 
     def find(self, path: KeyPath, *, follow_variables: bool) -> Found | None:
         """The statement that gets closest to `path`. Of equals the last wins, as when the file runs."""
-        candidates = [
+        usable = [
+            found
+            for found in self._approaches(path, follow_variables)
+            if not found.rest or is_dict(found.node)
+        ]
+        return min(reversed(usable), key=lambda found: len(found.rest), default=None)
+
+    def find_all(self, path: KeyPath) -> list[Found]:
+        """Every expression that the file gives for exactly this key."""
+        return [found for found in self._approaches(path, True) if not found.rest]
+
+    def _approaches(self, path: KeyPath, follow_variables: bool) -> list[Found]:
+        return [
             self._descend(Found(node, path[len(target) :]), follow_variables)
             for target, node in self._assignments()
             if path[: len(target)] == target
         ]
-        usable = [found for found in candidates if not found.rest or is_dict(found.node)]
-        return min(reversed(usable), key=lambda found: len(found.rest), default=None)
 
     def _assignments(self) -> Iterator[tuple[KeyPath, ast.expr]]:
         for line in self.body:

@@ -13,7 +13,8 @@ from anchor_adapters.ultralytics.dataset import find_dataset
 from anchor_adapters.ultralytics.document import Document
 from anchor_adapters.ultralytics.layers import HeadLayer, head_strides_px
 from anchor_core.coverage import Grid
-from anchor_core.errors import AnchorError
+from anchor_core.errors import AnchorError, NoAnchors
+from anchor_core.findings import Finding
 
 GRID_HEADS = re.compile(r"(World|YOLOE|v10)?(Detect|Segment|Pose|OBB)\d*")
 BOXLESS_HEADS = ("Classify", "SemanticSegment", "Depth")
@@ -25,9 +26,9 @@ class AnchorFreeModel:
         self.path, self._model = model.path, model
         head = HeadLayer.of(model).module
         if head in BOXLESS_HEADS:
-            raise AnchorError(f"{self.path}: its {head} head predicts no boxes, so it has no anchors to fit")
+            raise NoAnchors(f"{self.path}: its {head} head predicts no boxes, so it has no anchors to fit")
         if not GRID_HEADS.fullmatch(head):
-            raise AnchorError(
+            raise NoAnchors(
                 f"{self.path}: its {head} head takes no `anchors` and has no grid limits that we know"
             )
         strides_px, self._unknown = (strides_px, []) if strides_px else head_strides_px(model)
@@ -42,12 +43,17 @@ class AnchorFreeModel:
                 f"{self.path} is anchor-free. To check its grid against your boxes:\n{error}"
             ) from error
 
+    def findings(self) -> list[Finding]:
+        message = (
+            f"{self._model.place('anchors')}: this `anchors` key does nothing, as the model is anchor-free"
+        )
+        return [Finding("idle", message)] * ("anchors" in self._model.values)
+
     def notes(self, datasets: Sequence[Dataset]) -> list[str]:
         notes = [
             f"{name} is not known to us, and is taken to keep its input's size" for name in self._unknown
         ]
-        if "anchors" in self._model.values:
-            notes.append(f"{self._model.place('anchors')}: this `anchors` key does nothing, and can go")
+        notes += [finding.message for finding in self.findings()]
         for dataset in datasets:
             notes += dataset.notes_for("Ultralytics", (DECIMAL_COMMA, SIXTH_COLUMN), self.path, 0)
         return notes

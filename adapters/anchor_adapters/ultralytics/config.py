@@ -19,6 +19,7 @@ from anchor_adapters.ultralytics.rows import read_levels, rewrites
 from anchor_core.detector import Detector
 from anchor_core.errors import AnchorError
 from anchor_core.family import Family
+from anchor_core.findings import Finding, level_findings
 from anchor_core.levels import same_anchors
 from anchor_core.pairs import FreePairs
 
@@ -57,6 +58,15 @@ class Yolov5Config(Config):
         for dataset in datasets:  # the trainer takes the class count from the dataset
             notes += dataset.notes_for("YOLOv5", (BOM, DECIMAL_COMMA, SIXTH_COLUMN), self.path, 0)
         return notes
+
+    def findings(self) -> list[Finding]:
+        if isinstance(self._model.values["anchors"], int):
+            return []
+        message = "this `anchors` has no effect, as a later one wins"
+        idle = [
+            Finding("idle", f"{self.path}:{line}: {message}") for line in self._model.lines_of("anchors")[:-1]
+        ]
+        return idle + level_findings(self.anchors.levels, self._imgsz, in_cells=False)
 
     def edit(self, anchors: Family, elsewhere: Path | None = None) -> str:
         if len({len(level.anchors_px) for level in anchors.levels}) > 1:

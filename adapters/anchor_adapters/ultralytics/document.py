@@ -30,6 +30,7 @@ class Document:
             self.entries = {
                 key.value: (key, value) for key, value in root.value if isinstance(key, yaml.ScalarNode)
             }
+            self._keys = [key for key, _ in root.value]
             self.values: dict[Any, Any] = loader.construct_mapping(root, deep=True)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -45,6 +46,9 @@ class Document:
             if key in self.entries
             else str(self.path)
         )
+
+    def lines_of(self, key: str) -> list[int]:
+        return [node.start_mark.line + 1 for node in self._keys if node.value == key]
 
     def error(self, key: str, problem: str) -> AnchorError:
         return AnchorError(f"{self.place(key)}: {problem}")

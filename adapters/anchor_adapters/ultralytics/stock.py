@@ -20,8 +20,12 @@ def resolve_model(path: Path) -> Path:
     # The `ultralytics` package has one file for all sizes, and adds a u to names that once had anchors.
     plain = re.sub(r"(?<=\w)u$", "", stem)
     unscaled = re.sub(r"^yolov56$", "yolov5-p6", SCALE_LETTER.sub("", plain))
-    searches = [(Path("models"), stem), (Path("cfg/training"), stem), (_package("yolov5", "models"), stem)]
-    searches += [(_package("ultralytics", "cfg/models"), name) for name in (plain, unscaled)]
+    searches = [
+        (Path("models"), stem),
+        (Path("cfg/training"), stem),
+        (package_folder("yolov5", "models"), stem),
+    ]
+    searches += [(package_folder("ultralytics", "cfg/models"), name) for name in (plain, unscaled)]
     for folder, name in searches:
         for found in sorted(folder.rglob("*.yaml")) if folder else ():
             if found.stem.lower() == name:
@@ -33,6 +37,6 @@ def resolve_model(path: Path) -> Path:
     )
 
 
-def _package(name: str, folder: str) -> Path | None:
+def package_folder(name: str, folder: str) -> Path | None:
     spec = find_spec(name)
     return Path(spec.origin).parent / folder if spec and spec.origin else None

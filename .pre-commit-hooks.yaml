@@ -1,0 +1,8 @@
+- id: anchor-review
+  name: review anchor edits
+  description: Fails when an edit breaks a detector config's anchors, or makes their fit clearly worse.
+  entry: anchor-plugin review --base HEAD
+  language: python
+  additional_dependencies: [mmengine-lite, packaging]
+  files: \.(cfg|ya?ml|py)$
+  pass_filenames: false

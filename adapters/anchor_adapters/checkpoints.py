@@ -1,0 +1,77 @@
+"""Looking inside a PyTorch checkpoint without torch, and without running anything that it names."""
+
+from __future__ import annotations
+
+import io
+import pickle
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from anchor_core.errors import AnchorError
+from anchor_core.geometry import Array
+
+MAX_INDEX_BYTES, MAX_TENSOR_BYTES = 2**28, 2**20
+STORAGE_TYPES = {"Half": "<f2", "Float": "<f4", "Double": "<f8", "Byte": "u1", "Long": "<i8", "Int": "<i4"}
+
+
+class Inert(dict[Any, Any]):
+    """Stands in for every class and function in the pickle, and only keeps what it is given."""
+
+    name = ""
+    state: Any = None
+    arguments: tuple[Any, ...] = ()
+    __hash__ = object.__hash__  # type: ignore[assignment]
+
+    def __init__(self, *arguments: Any, **_: Any) -> None:
+        self.arguments = arguments
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+    def extend(self, _: Any) -> None:
+        pass
+
+    append = add = extend
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        return type("Inert", (Inert,), {"name": name})
+
+    def persistent_load(self, key: Any) -> Any:
+        return key
+
+
+class Checkpoint:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            with zipfile.ZipFile(path) as archive:
+                index = next(name for name in archive.namelist() if name.endswith("/data.pkl"))
+            self._folder = index.removesuffix("data.pkl")
+            self.content: Any = _Unpickler(io.BytesIO(self._read("data.pkl", MAX_INDEX_BYTES))).load()
+        except OSError:
+            raise
+        except Exception as error:  # a damaged pickle can raise anything
+            raise AnchorError(
+                f"{path}: not a checkpoint in the format of PyTorch 1.6 or later, or damaged"
+            ) from error
+
+    def array(self, tensor: Any) -> Array:
+        """A small tensor's values."""
+        (_, storage, key, *_), offset, shape, steps = tensor.arguments[:4]
+        values = np.frombuffer(
+            self._read(f"data/{key}", MAX_TENSOR_BYTES), STORAGE_TYPES[storage.name[: -len("Storage")]]
+        )
+        if np.prod(shape, dtype=float) > len(values):
+            raise ValueError("the tensor is larger than its storage")
+        return np.asarray(values[offset + np.tensordot(steps, np.indices(shape), 1)])
+
+    def _read(self, name: str, most_bytes: int) -> bytes:
+        with zipfile.ZipFile(self.path) as archive:
+            if archive.getinfo(self._folder + name).file_size > most_bytes:
+                raise ValueError(f"{name} is too large")
+            return archive.read(self._folder + name)

@@ -1,0 +1,56 @@
+"""Faults that a hand edit leaves in an MMDetection config."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from contextlib import suppress
+
+from anchor_adapters.mmdet.generators import plain
+from anchor_adapters.mmdet.head import SQUARE_KEY, Head
+from anchor_adapters.mmdet.source import Source
+from anchor_adapters.mmdet.tree import dotted, kind, walk
+from anchor_core.findings import Finding
+
+
+def config_faults(head: Head, source: Source, name: str) -> Iterator[Finding]:
+    generator, settings = head.generator, head.settings
+    counts = [len(level.anchors_px) for level in head.family().levels]
+    if kind(generator) == "YOLOAnchorGenerator" and len(set(counts)) > 1:
+        yield Finding(
+            "filters", f"{name}: the levels have {counts} anchors, and MMDetection needs equal counts"
+        )
+    declared = (
+        (settings.get("head_module") or {}).get("num_base_priors", 3)
+        if "head_module" in settings
+        else counts[0]
+    )
+    if declared != counts[0]:
+        yield Finding(
+            "filters", f"{name}: `num_base_priors` is {declared}, but each level has {counts[0]} anchors"
+        )
+    if SQUARE_KEY in settings and settings[SQUARE_KEY]["scales"][0] != generator.get("octave_base_scale"):
+        yield Finding("filters", f"{name}: the square generator's scale must equal `octave_base_scale`")
+
+    for path, node in walk(head.config["model"], ("model",)):
+        if str(path[-1]).endswith(("anchor_generator", "prior_generator")) and not kind(node):
+            yield Finding(
+                "idle",
+                f"{name}: {dotted(path)} has no effect: use {dotted(head.generator_path)}",
+            )
+    variable = head.config.get("anchors")
+    if variable is not None and plain(variable) != plain(generator.get("base_sizes")):
+        for found in source.find_all(("anchors",)):
+            where = f"{name}:{found.node.lineno}"
+            yield Finding(
+                "idle",
+                f"{where}: this variable has no effect, as it does not reach {dotted(head.generator_path)}",
+            )
+    for key, value in generator.items():
+        for found in source.find_all((*head.generator_path, key)):
+            where = f"{name}:{found.node.lineno}"
+            if key == "basesize_ratio_range" and generator.get("min_sizes"):
+                yield Finding("idle", f"{where}: `{key}` has no effect beside `min_sizes`", is_fault=False)
+            with suppress(ValueError, TypeError):  # only a literal can be compared
+                if plain(ast.literal_eval(found.node)) != plain(value):
+                    yield Finding("idle", f"{where}: this `{key}` has no effect, as {value} overrides it")

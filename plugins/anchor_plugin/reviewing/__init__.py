@@ -1,0 +1,1 @@
+"""What an edit did to a detector's anchors, and to their fit."""

@@ -1,0 +1,83 @@
+"""The detector configs that differ from a git revision."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from anchor_adapters.files import MAX_CONFIG_BYTES, read_text
+from anchor_adapters.mmdet.recognise import config_source, lineage
+from anchor_core.errors import AnchorError
+
+DARKNET_HEAD = re.compile(r"^\s*\[(yolo|gaussian_yolo|region)\]", re.IGNORECASE | re.MULTILINE)
+YAML_MODEL = re.compile(r"^head:\s.*?\[\s*nc\b", re.MULTILINE | re.DOTALL)
+SUFFIXES = (".cfg", ".yaml", ".yml", ".py")
+
+
+class Revision:
+    def __init__(self, name: str) -> None:
+        self._top = Path(_git("rev-parse", "--show-toplevel").rstrip("\n"))
+        self._commit = _git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}").strip()
+        self.changed = self._files("diff", "--name-only", "--no-renames", "-z", self._commit, "--")
+        self._existing = self._files("ls-tree", "-r", "--name-only", "-z", self._commit)
+
+    def has(self, path: Path) -> bool:
+        return path.resolve() in self._existing
+
+    def texts(self) -> dict[Path, str]:
+        """What the changed files held then."""
+        names = {path: path.relative_to(self._top).as_posix() for path in self.changed & self._existing}
+        return {path: _git("show", f"{self._commit}:{name}") for path, name in names.items()}
+
+    def affected_configs(self) -> list[Path]:
+        """Changed configs, and MMDetection configs with a changed base."""
+        has_python = any(path.suffix == ".py" for path in self.changed)
+        candidates = self.changed | {
+            path for path in self._files("ls-files", "-z") if has_python and path.suffix == ".py"
+        }
+        return [Path(os.path.relpath(path)) for path in sorted(candidates) if self._is_affected(path)]
+
+    def _is_affected(self, path: Path) -> bool:
+        if not path.is_file() or path.stat().st_size > MAX_CONFIG_BYTES:
+            return False
+        if path.suffix == ".py":
+            # One that an edit broke no longer parses, and mmengine will refuse it before running any of it.
+            is_config = config_source(path) or (path in self.changed and _is_broken_config(read_text(path)))
+            files, has_anchors = lineage(path) if is_config else (set(), False)
+            return has_anchors and bool(files & self.changed)
+        return bool((DARKNET_HEAD if path.suffix.lower() == ".cfg" else YAML_MODEL).search(read_text(path)))
+
+    def _files(self, *arguments: str) -> set[Path]:
+        names = _git("-C", str(self._top), *arguments).split("\0")
+        return {self._top / name for name in names if name.lower().endswith(SUFFIXES)}
+
+
+def require_configs(paths: Sequence[Path]) -> None:
+    for path in paths:
+        if (
+            path.suffix == ".py"
+            and path.is_file()
+            and not config_source(path)
+            and not _is_broken_config(read_text(path))
+        ):
+            raise AnchorError(f"{path} does not look like a config, so it was not run")
+
+
+def _is_broken_config(text: str) -> bool:
+    try:
+        compile(text.lstrip("\ufeff"), "", "exec", dont_inherit=True)
+    except (SyntaxError, ValueError):
+        return bool(re.search(r"^_base_\s*=|read_base\(|^model\s*=\s*dict\(", text, re.MULTILINE))
+    return False
+
+
+def _git(*arguments: str) -> str:
+    done = subprocess.run(["git", *arguments], capture_output=True, check=False)
+    if done.returncode:
+        raise AnchorError(
+            f"--base needs a git revision here: {os.fsdecode(done.stderr).strip().splitlines()[0]}"
+        )
+    return done.stdout.decode("utf-8", "surrogateescape")

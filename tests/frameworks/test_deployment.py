@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+import anchor_plugin
+from frameworks.mm import FIVE, flat, runner, small_config, stock
+from frameworks.test_mmdet_sweep import generators, kind_of, stock_configs
+from frameworks.test_ultralytics import model_yamls
+from support import ROOT, module
+
+
+@pytest.mark.parametrize("name", ["faster_rcnn", "retinanet"])
+def test_torchvision_settings_build_our_anchors(drawn, name):
+    levels = anchor_plugin.check(stock(FIVE[name]), data=drawn / "train.json").levels
+    real = eval(
+        anchor_plugin.export(levels, "torchvision"), vars(module("torchvision.models.detection.anchor_utils"))
+    )
+    sizes = [
+        side for corners in real.cell_anchors for side in (corners[:, 2:] - corners[:, :2]).flatten().tolist()
+    ]
+    assert sizes == pytest.approx(flat(levels), abs=1.001)  # it rounds each corner
+
+
+def test_a_yolov5_checkpoint_gives_its_buffer_not_its_yaml(run):
+    config = ROOT / "examples/yolov5/model.yaml"
+    model = module("yolov5.models.yolo").DetectionModel(str(config)).half()
+    module("torch").save({"model": model, "ema": None, "best_fitness": np.zeros(1)}, "same.pt")
+    model.model[-1].anchors[0, 0, 0] = 0.5
+    module("torch").save({"model": None, "ema": model}, "other.pt")
+    assert anchor_plugin.show("same.pt") == anchor_plugin.show(config)
+    assert anchor_plugin.show("other.pt")[0].anchors_px[0] == (4, 13)
+    assert [run("review", config, name).status for name in ("same.pt", "other.pt")] == [0, 1]
+
+    module("ultralytics").YOLO(ROOT / "examples/anchor-free/model.yaml").save("free.pt")
+    assert "is anchor-free" in run("show", "free.pt").err
+
+
+@pytest.mark.parametrize("name", ["retinanet", "yolov5"])
+def test_an_mmdetection_checkpoint_with_and_without_our_record(drawn, run, name):
+    plain, hooked = small_config(name, drawn, "plain.py"), small_config(name, drawn, "hooked.py")
+    anchor_plugin.hook(hooked)
+    runner(plain, "plain").train()
+    runner(hooked, "hooked").train()
+    assert anchor_plugin.show("plain/iter_2.pth") == anchor_plugin.show(plain)
+    assert (
+        anchor_plugin.show("hooked/iter_2.pth")
+        == anchor_plugin.show("hooked/hooked.py")
+        != anchor_plugin.show(plain)
+    )
+    pairs = [(plain, "plain"), (plain, "hooked"), (hooked, "hooked"), ("hooked/hooked.py", "hooked")]
+    assert [run("review", config, f"{folder}/iter_2.pth").status for config, folder in pairs] == [0, 1, 0, 0]
+
+
+def test_stock_configs_give_no_finding(request):
+    configs = [(path, config) for path, config in stock_configs() if generators(config)]
+    if not request.config.getoption("--full-sweep"):
+        configs = {kind_of(config): (path, config) for path, config in configs}.values()
+    paths = (
+        [path for path, _ in configs]
+        + model_yamls("yolov5", "models")
+        + model_yamls("ultralytics", "cfg/models")
+    )
+    findings = [finding for path in paths for finding in anchor_plugin.review(path, path).findings]
+    assert [finding.message for finding in findings if finding.kind not in ("no data", "no anchors")] == []
