@@ -34,20 +34,25 @@ def all_anchors(levels: Sequence[Level]) -> tuple[Pair, ...]:
     return by_area(pair for level in levels for pair in level.anchors_px)
 
 
-def bands_px(strides_px: Sequence[float]) -> list[Pair]:
+def bands_px(strides_px: Sequence[float], low_strides: float = BAND_LOW_STRIDES) -> list[Pair]:
     """The range of sizes that suits each stride. The finest and the coarsest are open-ended."""
     return [
         (
-            BAND_LOW_STRIDES * stride if stride > min(strides_px) else 0.0,
+            low_strides * stride if stride > min(strides_px) else 0.0,
             BAND_HIGH_NEXT_STRIDES * min((other for other in strides_px if other > stride), default=math.inf),
         )
         for stride in strides_px
     ]
 
 
+def band_size_px(wh_px: Array) -> Array:
+    size_px: Array = np.minimum(root_area(wh_px), np.minimum(*wh_px) / SHORT_SIDE_OF_SIZE)
+    return size_px
+
+
 def misfit(wh_px: Array, low_px: Array | float, high_px: Array | float) -> Array:
     """How many times too small or too large each anchor is for its band: 1 or less if it suits."""
-    size_px = np.minimum(root_area(wh_px), np.minimum(*wh_px) / SHORT_SIDE_OF_SIZE)
+    size_px = band_size_px(wh_px)
     factor: Array = np.maximum(low_px / size_px, size_px / high_px)
     return factor
 

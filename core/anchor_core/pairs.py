@@ -10,7 +10,7 @@ import numpy as np
 
 from anchor_core.bins import Bins
 from anchor_core.geometry import MIN_SIDE_PX, Array, Pair, as_wh, by_area
-from anchor_core.levels import SHORT_SIDE_OF_SIZE, Level, bands_px
+from anchor_core.levels import SHORT_SIDE_OF_SIZE, Level, band_size_px, bands_px
 from anchor_core.rules import Rule
 from anchor_core.search import Space, search
 from anchor_core.spares import busy_anchors, can_stay, overlap_with, plain_spare
@@ -39,7 +39,7 @@ class FreePairs:
         largest_px = (input_wh_px[0] * input_wh_px[1]) ** 0.5
         bands = [
             (min(max(low, MIN_SIDE_PX), largest_px / 2), min(high, largest_px))
-            for low, high in bands_px([level.stride_px for level in self.levels])
+            for low, high in bands_px([level.stride_px for level in self.levels], rule.band_low_strides)
         ]
         level_index = np.repeat(np.arange(len(counts)), counts)
         strides_px = np.array([level.stride_px for level in self.levels], np.float32)[level_index]
@@ -49,7 +49,11 @@ class FreePairs:
             side_range_px=(MIN_SIDE_PX, np.reshape(input_wh_px, (2, 1, 1))),
             shift=_uncounted_length,
         )
-        wh_px = space.anchors_wh_px(search(space, rule, bins, seed=seed, rounds=3))[:, :, 0].round()
+        wh_px = space.anchors_wh_px(search(space, rule, bins, seed=seed, rounds=3))[:, :, 0]
+        if rule.band_low_strides < 1:  # such bands overlap too far to order the levels
+            wh_px = wh_px[:, np.argsort(wh_px[0] * wh_px[1], kind="stable")]
+            wh_px *= band_size_px(wh_px).clip(*as_wh(bands)[:, level_index]) / band_size_px(wh_px)
+        wh_px = wh_px.round().clip(MIN_SIDE_PX, as_wh(input_wh_px))
 
         twin_iou = TWIN_IOU_ONE_TRAINED if rule.rival_weight else TWIN_IOU_BOTH_TRAINED
         busy = {

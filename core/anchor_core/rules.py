@@ -5,11 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
 from anchor_core.geometry import Array, Pair, as_wh, iou_table, leaders, shape_iou, side_ratio
-from anchor_core.levels import Level, bands_px, flatten, misfit
+from anchor_core.levels import BAND_LOW_STRIDES, Level, bands_px, flatten, misfit
 
 UNMATCHED = "no positive anchor"
 BAND_GRACE = 1.5  # stock anchors stray this far from our bands and train well
@@ -26,6 +27,8 @@ class Match:
 
 class Rule(ABC):
     """What the fitter and the verdict need to know of a detector's label assignment."""
+
+    band_low_strides: ClassVar[float] = BAND_LOW_STRIDES
 
     @property
     @abstractmethod
@@ -57,6 +60,15 @@ class Rule(ABC):
     def for_new_anchors(self) -> Rule:
         """This rule without the flaws that writing new anchors repairs."""
         return self
+
+    def stride_fitness(self, levels: Sequence[Level]) -> Array:
+        """Per anchor: 1 where it suits its head's stride, falling in proportion as it leaves the band."""
+        anchors_wh_px, _, level_index = flatten(levels)
+        low_px, high_px = as_wh(bands_px([level.stride_px for level in levels], self.band_low_strides))[
+            :, level_index
+        ]
+        fitness: Array = 1 / np.maximum(1, misfit(anchors_wh_px, low_px, high_px) / BAND_GRACE)
+        return fitness
 
 
 @dataclass(frozen=True)
@@ -99,7 +111,7 @@ class BestShape(Rule):
             too_large = boxes_wh_px >= self.reach * anchors_wh_px[:, winner]
             faults["beyond its anchor's reach"] = too_large.any(axis=0)
         trained = ~np.any(list(faults.values()), axis=0)
-        scores = (best - self.rival_weight * rival) * trained * stride_fitness(levels)[winner]
+        scores = (best - self.rival_weight * rival) * trained * self.stride_fitness(levels)[winner]
         if not self.rival_weight:
             faults[self.POOR] = (best < 0.5) | ~trained
         return Match(scores, level_index[winner], faults)
@@ -119,6 +131,9 @@ class SideRatio(Rule):
 
     limit: float = 4.0
 
+    # A box trains on every head that matches it, so coarse heads help even with small boxes.
+    band_low_strides: ClassVar[float] = 0.5
+
     @property
     def summary(self) -> str:
         return f"each box trains every anchor within {self.limit:g}x a side"
@@ -135,13 +150,5 @@ class SideRatio(Rule):
     def match(self, levels: Sequence[Level], boxes_wh_px: Array) -> Match:
         anchors_wh_px, strides_px, level_index = flatten(levels)
         [(best, winner)] = leaders(self.quality(anchors_wh_px[..., None], boxes_wh_px, strides_px), 1)
-        scores = best * stride_fitness(levels)[winner]
+        scores = best * self.stride_fitness(levels)[winner]
         return Match(scores, level_index[winner], {UNMATCHED: best < 1 / self.limit})
-
-
-def stride_fitness(levels: Sequence[Level]) -> Array:
-    """Per anchor: 1 where it suits its head's stride, falling in proportion as it leaves the band."""
-    anchors_wh_px, _, level_index = flatten(levels)
-    low_px, high_px = as_wh(bands_px([level.stride_px for level in levels]))[:, level_index]
-    fitness: Array = 1 / np.maximum(1, misfit(anchors_wh_px, low_px, high_px) / BAND_GRACE)
-    return fitness

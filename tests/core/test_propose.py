@@ -111,7 +111,7 @@ def test_fitted_anchors_are_sound_settled_and_independent_of_order(blobs, rule):
     assert 2 <= wh_px.min() <= wh_px.max() <= 416
     assert (iou_table(wh_px, wh_px) - np.eye(9)).max() <= (0.6 if rule.rival_weight else 0.9)
     cells = np.minimum(root_area(wh_px), wh_px.min(axis=0) / 0.7) / strides_px
-    assert cells[3:].min() > 1.3 and cells[:6].max() < 9
+    assert cells[3:].min() > rule.band_low_strides / 1.5 and cells[:6].max() < 9
 
     assert not propose(replace(detector, anchors=fitted), boxes, Recipe(), force=True).change
     backwards = replace(boxes, image_index=boxes.image_index.max() - boxes.image_index)
