@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import numpy as np
 
@@ -81,18 +82,25 @@ def scramble(keys: Array) -> Array:
     return keys
 
 
-def pool(parts: Sequence[Boxes]) -> Boxes:
-    """Several datasets as one. Classes of one name are one class."""
+def pool(parts: list[Boxes], image_counts: Sequence[int]) -> Boxes:
+    """Several sets as one. Classes of one name are one class. It empties `parts`, to save memory."""
     if len(parts) == 1:
-        return parts[0]
-    names = list(dict.fromkeys(name for part in parts for name in part.class_names))
-    numbers = [np.array([names.index(name) for name in part.class_names], np.intp) for part in parts]
-    first_images = np.cumsum([0, *(part.image_index.max(initial=0) + 1 for part in parts)])
-    return Boxes(
-        wh_share=np.hstack([part.wh_share for part in parts]),
-        centre_share=np.hstack([part.centre_share for part in parts]),
-        image_index=np.hstack([part.image_index + first for part, first in zip(parts, first_images)]),
-        class_index=np.hstack([number[part.class_index] for part, number in zip(parts, numbers)]),
-        class_names=tuple(names),
-        image_wh_px=np.hstack([part.image_wh_px for part in parts]),
-    )
+        return parts.pop()
+    count = sum(map(len, parts))
+    numbers = {
+        name: number
+        for number, name in enumerate(dict.fromkeys(n for part in parts for n in part.class_names))
+    }
+    pairs, indices = np.empty((3, 2, count), np.float32), np.empty((2, count), np.int32)
+    start = 0
+    for first_image in accumulate(image_counts[:-1], initial=0):
+        part = parts.pop(0)
+        span = slice(start, start := start + len(part))
+        pairs[0, :, span], pairs[1, :, span], pairs[2, :, span] = (
+            part.wh_share,
+            part.centre_share,
+            part.image_wh_px,
+        )
+        indices[0, span] = part.image_index + first_image
+        indices[1, span] = np.array([numbers[name] for name in part.class_names], np.int32)[part.class_index]
+    return Boxes(pairs[0], pairs[1], indices[0], indices[1], tuple(numbers), pairs[2])

@@ -37,6 +37,8 @@ class Written:
 
 def write_edit(config: Config, edit: Edit, output: Path | None, in_place: bool) -> Written:
     target, why = _choose_target(config, edit, output, in_place)
+    if is_installed(target):
+        raise AnchorError(f"{target} is inside an installed package: choose another place with -o")
     is_same_file = target.resolve() == config.path.resolve()
     text = edit(None if is_same_file else target)
     backup = write(target, text, replacing=config.text if is_same_file else None)
@@ -78,8 +80,6 @@ def write(
     With `replacing`, the file must still hold that text.
     """
     real, data = path.resolve(), to_bytes(text) if isinstance(text, str) else text
-    if is_installed(path):
-        raise AnchorError(f"{path} is inside an installed package: choose another place with -o")
     if not real.parent.is_dir():
         raise AnchorError(f"{path.parent} is not a folder: create it, or choose another place with -o")
     old = real.read_bytes() if real.exists() else None

@@ -122,7 +122,7 @@ def test_anchor_free_training_is_checked_and_resized_up_to_the_cap(example):
     module("ultralytics")
     example("anchor-free")
     done = subprocess.run(
-        [sys.executable, "train_with_callback.py"], check=True, capture_output=True, text=True
+        [sys.executable, "train_with_callback.py"], check=True, stdout=subprocess.PIPE, text=True
     )
     assert "imgsz goes from 128 to 256" in done.stdout and "is anchor-free" in done.stdout
     folder = Path(done.stdout.split("Logging results to \x1b[1m")[1].split("\x1b")[0])

@@ -1,4 +1,6 @@
 import os
+import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -6,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from anchor_adapters.labels import batches, pairing
 from anchor_adapters.labels.dataset import ReadOptions
 from anchor_adapters.labels.formats import read_labels
 from anchor_core.errors import AnchorError
@@ -146,14 +149,36 @@ def test_images_are_opened_only_when_their_size_counts():
     assert skipped(read()) == {"image missing or unreadable": (2, "./a.txt:1")}
 
 
-def test_files_keep_their_places_across_chunks(monkeypatch):
-    monkeypatch.setattr("anchor_adapters.labels.dataset.CHUNK_FILES", 2)
+@pytest.mark.parametrize(
+    ("worth_sharing_s", "wait_s"), [(1e9, 0), (0, 0), (0, 0.02)], ids=["alone", "forked", "threads"]
+)
+def test_files_keep_their_places_however_they_are_read(monkeypatch, worth_sharing_s, wait_s):
+    for name, value in {"TRIAL_FILES": 2, "BATCH_FILES": 2, "WAITING_BATCH_FILES": 2}.items():
+        monkeypatch.setattr(batches, name, value)
+    monkeypatch.setattr(batches, "WORTH_SHARING_S", worth_sharing_s)
+    threads = set()
+
+    def slow_disk(path, real=pairing.read_small):
+        threads.add(threading.get_ident())
+        if wait_s:
+            time.sleep(wait_s)
+        return real(path)
+
+    monkeypatch.setattr(pairing, "read_small", slow_disk)
     for number in range(5):
-        put(f"{number}.txt", CLEAN + "x\n" * (number == 3))
+        put(f"{number}.txt", CLEAN.replace("1 0.25", f"{9 - number} 0.25") + "x\n" * (number >= 3))
     seen = []
     dataset = read(image_sizes=False, progress=lambda done, total: seen.append(done))
     assert dataset.boxes.image_index.tolist() == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4]
-    assert (skipped(dataset), seen) == ({"not a YOLO row": (1, "./3.txt:3")}, [2, 4, 5])
+    assert dataset.boxes.class_index.tolist() == [0, 9, 0, 8, 0, 7, 0, 6, 0, 5]
+    assert (skipped(dataset), seen) == ({"not a YOLO row": (2, "./3.txt:3")}, [4, 5])
+    assert len(threads) > 1 or not wait_s
+
+
+def test_too_many_boxes_are_refused(monkeypatch):
+    monkeypatch.setattr("anchor_adapters.labels.dataset.MAX_BOXES", 1)
+    with pytest.raises(AnchorError, match="over 1 boxes"):
+        read_text(CLEAN)
 
 
 words = st.sampled_from(

@@ -81,6 +81,7 @@ def test_errors_are_short(run, words, message):
 
 @pytest.mark.parametrize("terminal", [True, False])
 def test_progress_shows_on_a_slow_terminal_only(run, monkeypatch, terminal):
+    monkeypatch.setattr("anchor_adapters.labels.batches.TRIAL_FILES", 5)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     monkeypatch.setattr(progress, "PATIENCE_S", 1000)
     assert run("fit", "obj.data").err == ""

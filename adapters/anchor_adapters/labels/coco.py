@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import codecs
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, Union
+from typing import Any, Callable, Union
 
 import msgspec
 import numpy as np
@@ -16,6 +16,7 @@ import numpy as np
 from anchor_adapters.files import as_path
 from anchor_adapters.labels.dataset import (
     IGNORED,
+    MAX_BOXES,
     OTHER_CLASS,
     Dataset,
     ReadOptions,
@@ -33,6 +34,7 @@ Id = Union[int, float, str, None]
 
 NO_SUCH_IMAGE = Reason("its image_id is not among the images", "add the image, or remove the annotation")
 NO_BOX = (np.nan,) * 4
+BATCH_BOXES = 10_000
 
 
 class _Image(msgspec.Struct, gc=False):
@@ -57,62 +59,81 @@ class _Category(msgspec.Struct, gc=False):
 
 class _File(msgspec.Struct):
     images: list[_Image]
-    annotations: list[_Annotation]
+    annotations: list[msgspec.Raw]
     categories: list[_Category] = []
 
 
 def read_coco(path: Path, options: ReadOptions, classes: Collection[str] | None = None) -> Dataset:
     """Read the boxes of `classes`, or of every class."""
     try:
-        data = msgspec.json.decode(path.read_bytes().removeprefix(codecs.BOM_UTF8), type=_File)
+        images, names, batches = _decode(path)
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise AnchorError(
             f"{path}: {error}: expected COCO JSON in UTF-8, with images and annotations"
         ) from error
-    notes, count = data.annotations, len(data.annotations)
-
-    def column(name: str) -> list[Any]:
-        return list(map(attrgetter(name), notes))
-
-    category_ids = column("category_id")
-    names = {_key(id_): f"class {id_}" for id_ in sorted(set(category_ids), key=str)}
-    names.update({_key(item.id): str(item.name) for item in data.categories if item.name is not None})
-    class_index = _look_up(category_ids, list(names))
-    image_index = _look_up(column("image_id"), [_key(image.id) for image in data.images])
+    table = np.hstack(batches)
+    batches.clear()
+    image_index, class_index, flagged = table[:3].astype(np.int32)
+    corners_px = table[3:]
+    corners_px[2:] += corners_px[:2]
 
     # One more column stands for the missing image.
-    image_wh_px = np.array(
-        [[*_floats(list(map(attrgetter(side), data.images))), 0] for side in ("width", "height")]
-    )
-    file_names = [image.file_name for image in data.images]
+    image_wh_px = np.array([[*_floats(_column(images, side)), 0] for side in ("width", "height")])
+    file_names = _column(images, "file_name")
     unsized = np.flatnonzero(~(np.minimum(*image_wh_px[:, :-1]) > 0))
     if unsized.size:
         image_wh_px[:, unsized] = image_sizes_px(
             [_image_path(path, file_names[number]) for number in unsized]
         )
 
-    boxes = (box if type(box) is list and len(box) == 4 else NO_BOX for box in column("bbox"))
-    xywh = _floats(list(chain.from_iterable(boxes))).reshape(count, 4).T
-
-    faults = [(NO_SUCH_IMAGE, image_index == len(data.images))]
+    faults = [(NO_SUCH_IMAGE, image_index == len(images))]
     if classes is not None:
-        faults.append(
-            (OTHER_CLASS, np.array([name not in classes for name in names.values()], bool)[class_index])
-        )
+        faults.append((OTHER_CLASS, np.array([name not in classes for name in names], bool)[class_index]))
     if not options.include_ignored:
-        faults.append((IGNORED, (_floats(column("iscrowd")) > 0) | (_floats(column("ignore")) > 0)))
+        faults.append((IGNORED, flagged > 0))
     skipped = Tallies()
     rows = Rows.from_pixels(
-        np.vstack([xywh[:2], xywh[:2] + xywh[2:]]),
-        image_index,
-        class_index,
-        image_wh_px,
-        lambda row: f"{path}: annotations[{row}]",
+        corners_px, image_index, class_index, image_wh_px, lambda row: f"{path}: annotations[{row}]"
     )
-    kept = rows.checked(list(names.values()), skipped, faults)
+    del table, corners_px
+    boxes = rows.checked(names, skipped, faults)
     return Dataset(
-        str(path), kept, len(file_names), skipped, image_path=lambda n: _image_path(path, file_names[n])
+        str(path), boxes, len(images), skipped, image_path=lambda n: _image_path(path, file_names[n])
     )
+
+
+def _decode(path: Path) -> tuple[list[_Image], list[str], list[Array]]:
+    """The images, the class names, and batches of (image, class, flag, x, y, w, h) columns.
+
+    Annotations stay text until their batch's turn. As objects, all at once, they take several times the file.
+    """
+    data = msgspec.json.decode(path.read_bytes().removeprefix(codecs.BOM_UTF8), type=_File)
+    if len(data.annotations) > MAX_BOXES:
+        raise AnchorError(f"{path}: over {MAX_BOXES:,} boxes, which is our limit: give a part of it")
+    image_numbers = {_key(image.id): number for number, image in enumerate(data.images)}
+    class_numbers: dict[str, int] = {}
+    batches = [np.zeros((7, 0))]
+    for start in range(0, len(data.annotations), BATCH_BOXES):
+        text = b"[%b]" % b",".join(data.annotations[start : start + BATCH_BOXES])
+        notes = msgspec.json.decode(text, type=list[_Annotation])
+        boxes = (box if type(box) is list and len(box) == 4 else NO_BOX for box in _column(notes, "bbox"))
+        columns = [
+            _look_up(_column(notes, "image_id"), lambda key: image_numbers.get(key, len(data.images))),
+            _look_up(
+                _column(notes, "category_id"), lambda key: class_numbers.setdefault(key, len(class_numbers))
+            ),
+            (_floats(_column(notes, "iscrowd")) > 0) | (_floats(_column(notes, "ignore")) > 0),
+            _floats(list(chain.from_iterable(boxes))).reshape(-1, 4).T,
+        ]
+        batches.append(np.vstack(columns))
+    named = {
+        _key(category.id): str(category.name) for category in data.categories if category.name is not None
+    }
+    return data.images, [named.get(key, f"class {key}") for key in class_numbers], batches
+
+
+def _column(items: Sequence[object], name: str) -> list[Any]:
+    return list(map(attrgetter(name), items))
 
 
 def _image_path(json_path: Path, file_name: object) -> str:
@@ -133,10 +154,8 @@ def _key(id_: Id) -> str:
     return str(id_).removesuffix(".0")
 
 
-def _look_up(ids: list[Id], keys: list[str]) -> Array:
-    """Each id's place in `keys`, or one past the end."""
-    places = dict(zip(keys, range(len(keys))))
-    by_id = {id_: places.get(_key(id_), len(keys)) for id_ in set(ids)}
+def _look_up(ids: list[Id], number_of: Callable[[str], int]) -> Array:
+    by_id = {id_: number_of(_key(id_)) for id_ in dict.fromkeys(ids)}
     return np.fromiter(map(by_id.__getitem__, ids), np.intp, len(ids))
 
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Callable, TypeVar
+from typing import Callable
 
 import numpy as np
 
@@ -14,9 +14,7 @@ from anchor_core.boxes import Boxes, pool, scramble, snap_shares
 from anchor_core.errors import AnchorError
 from anchor_core.geometry import Array
 
-T = TypeVar("T")
-
-CHUNK_FILES = 2000
+MAX_BOXES = 50_000_000  # about 6 GB of memory
 MAX_UNREADABLE_SHARE = 0.1  # beyond this, what is left may not represent the dataset
 ROUNDING_SHARE = 1e-4  # a box that overhangs its image by less was only rounded
 
@@ -26,11 +24,6 @@ class ReadOptions:
     image_sizes: bool = True
     include_ignored: bool = False
     progress: Callable[[int, int], None] = lambda done, total: None
-
-    def chunks(self, files: Sequence[T]) -> Iterator[Sequence[T]]:
-        for start in range(0, len(files), CHUNK_FILES):
-            yield files[start : start + CHUNK_FILES]
-            self.progress(min(start + CHUNK_FILES, len(files)), len(files))
 
 
 @dataclass(frozen=True)
@@ -158,9 +151,8 @@ class Rows:
             kept &= ~hit
         repeated = self._repeated(kept)
         skipped.add_where(DUPLICATE, repeated, self.place)
-        boxes = Boxes(
-            wh_share, centre_share, self.image_index, self.class_index, tuple(class_names), image_wh_px
-        )
+        indices = self.image_index.astype(np.int32), self.class_index.astype(np.int32)
+        boxes = Boxes(wh_share, centre_share, *indices, tuple(class_names), image_wh_px)
         kept &= ~repeated
         return boxes if kept.all() else boxes.take(np.flatnonzero(kept))
 
@@ -176,13 +168,43 @@ class Rows:
         return repeated
 
 
+@dataclass(frozen=True)
+class Batch:
+    """What was read from some of a dataset's files."""
+
+    boxes: Boxes
+    image_count: int
+    skipped: Tallies
+    quirks: Tallies = field(default_factory=Tallies)
+    unlabelled: Tallies = field(default_factory=Tallies)
+
+
+def gather(source: str, batches: Iterable[Batch], image_path: Callable[[int], str]) -> Dataset:
+    parts, total = [], 0
+    for batch in batches:
+        parts.append(batch)
+        total += len(batch.boxes)
+        if total > MAX_BOXES:
+            raise AnchorError(f"{source}: over {MAX_BOXES:,} boxes, which is our limit: give a part of it")
+    skipped, quirks, unlabelled = (
+        Tallies().merge(getattr(part, name) for part in parts) for name in ("skipped", "quirks", "unlabelled")
+    )
+    notes = tuple(
+        f"{tally.count:,} images have {reason.what} (first: {tally.first})"
+        for reason, tally in unlabelled.items()
+    )
+    counts, boxes = [part.image_count for part in parts], [part.boxes for part in parts]
+    del parts, batch  # so that `pool` can free each part as it goes
+    return Dataset(source, pool(boxes, counts), sum(counts), skipped, quirks, notes, image_path)
+
+
 def sound_boxes(datasets: Sequence[Dataset]) -> Boxes:
     """All their boxes as one, unless a dataset is empty or too damaged to stand for itself."""
     if not datasets:
         raise AnchorError("no dataset was given")
     for dataset in datasets:
         dataset.require_sound()
-    return pool([dataset.boxes for dataset in datasets])
+    return pool([dataset.boxes for dataset in datasets], [dataset.image_count for dataset in datasets])
 
 
 def as_number(value: object) -> float:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
@@ -22,20 +23,28 @@ def image_sizes_px(paths: Sequence[str]) -> Array:
     from PIL import Image  # slow to import, and stretching needs no sizes
 
     sizes = np.zeros((2, len(paths)))
-    # Nothing is decoded, so Pillow's guard against huge images would only turn away aerial ones.
+    for number, path in enumerate(paths):
+        with (
+            suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError),
+            Image.open(path) as image,
+        ):
+            turned = "exif" in image.info and image.getexif().get(EXIF_ORIENTATION) in QUARTER_TURNS
+            sizes[:, number] = image.size[:: -1 if turned else 1]
+    return sizes
+
+
+@contextmanager
+def any_image_size() -> Iterator[None]:
+    """Nothing is decoded, so Pillow's guard against huge images would only turn away aerial ones.
+
+    The guard and the warning filters belong to the whole process, so this goes outside any threads.
+    """
+    from PIL import Image
+
     pixel_limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about damaged EXIF
-            for number, path in enumerate(paths):
-                try:
-                    with Image.open(path) as image:
-                        turned = (
-                            "exif" in image.info and image.getexif().get(EXIF_ORIENTATION) in QUARTER_TURNS
-                        )
-                        sizes[:, number] = image.size[:: -1 if turned else 1]
-                except (OSError, ValueError, SyntaxError):
-                    continue
+            yield
     finally:
         Image.MAX_IMAGE_PIXELS = pixel_limit
-    return sizes

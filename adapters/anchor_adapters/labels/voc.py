@@ -5,21 +5,25 @@ from __future__ import annotations
 import glob
 import re
 from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 
 from anchor_adapters.files import read_lines, read_small
+from anchor_adapters.labels.batches import in_batches
 from anchor_adapters.labels.dataset import (
     IGNORED,
     OTHER_CLASS,
+    Batch,
     Dataset,
     ReadOptions,
     Reason,
     Rows,
     Tallies,
     as_number,
+    gather,
 )
 from anchor_adapters.labels.images import image_sizes_px, is_image
 
@@ -39,23 +43,27 @@ def read_voc(
     source: str, files: Sequence[str], options: ReadOptions, classes: Collection[str] | None = None
 ) -> Dataset:
     """Read the boxes of `classes`, or of every class."""
+    read = partial(_read_batch, include_ignored=options.include_ignored, classes=classes)
+    return gather(source, in_batches(read, files, options.progress), lambda number: _image_of(files[number]))
+
+
+def _read_batch(files: Sequence[str], include_ignored: bool, classes: Collection[str] | None) -> Batch:
     skipped = Tallies()
     names: dict[str, int] = {}
     sizes_px, found = [], []
-    for chunk in options.chunks(files):
-        for path in chunk:
-            root = _parse(path)
-            if root is None:
-                skipped.add(BAD_FILE, 1, path)
-                sizes_px.append((0.0, 0.0))
-                continue
-            for number, item in enumerate(root.findall("object")):  # not `iter`: parts have boxes too
-                box = item.find("bndbox")
-                corners = [np.nan] * 4 if box is None else [_number(box, corner) for corner in CORNERS]
-                label = names.setdefault(item.findtext("name", "").strip(), len(names))
-                difficult = item.findtext("difficult", "").strip().lower() in FLAG_SET
-                found.append((len(sizes_px), number, label, difficult, *corners))
-            sizes_px.append(_size_px(root, path))
+    for path in files:
+        root = _parse(path)
+        if root is None:
+            skipped.add(BAD_FILE, 1, path)
+            sizes_px.append((0.0, 0.0))
+            continue
+        for number, item in enumerate(root.findall("object")):  # not `iter`: parts have boxes too
+            box = item.find("bndbox")
+            corners = [np.nan] * 4 if box is None else [_number(box, corner) for corner in CORNERS]
+            label = names.setdefault(item.findtext("name", "").strip(), len(names))
+            difficult = item.findtext("difficult", "").strip().lower() in FLAG_SET
+            found.append((len(sizes_px), number, label, difficult, *corners))
+        sizes_px.append(_size_px(root, path))
 
     table = np.array(found, float).reshape(-1, 8).T
     image_index, object_index, class_index, flagged = table[:4].astype(np.intp)
@@ -67,12 +75,11 @@ def read_voc(
         starts = [tag.start() for tag in re.finditer(rb"<object[\s>/]", data)][object_index[row] :]
         return f"{path}:{len(data[: starts[0] + 1].splitlines())}" if starts else path
 
-    faults = [] if options.include_ignored else [(IGNORED, flagged > 0)]
+    faults = [] if include_ignored else [(IGNORED, flagged > 0)]
     if classes is not None:
         faults.insert(0, (OTHER_CLASS, np.array([name not in classes for name in names], bool)[class_index]))
     rows = Rows.from_pixels(table[4:], image_index, class_index, image_wh_px, place)
-    boxes = rows.checked(list(names), skipped, faults)
-    return Dataset(source, boxes, len(files), skipped, image_path=lambda number: _image_of(files[number]))
+    return Batch(rows.checked(list(names), skipped, faults), len(files), skipped)
 
 
 def _parse(path: str) -> ElementTree.Element | None:

@@ -5,12 +5,24 @@ from __future__ import annotations
 import codecs
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from anchor_adapters.labels.dataset import Dataset, ReadOptions, Reason, Rows, Tallies, as_number
-from anchor_adapters.labels.images import image_sizes_px
+from anchor_adapters.labels.batches import in_batches
+from anchor_adapters.labels.dataset import (
+    Batch,
+    Dataset,
+    ReadOptions,
+    Reason,
+    Rows,
+    Tallies,
+    as_number,
+    gather,
+)
+from anchor_adapters.labels.images import any_image_size, image_sizes_px
 from anchor_adapters.labels.pairing import LabelFinder
 from anchor_core.boxes import Boxes
 from anchor_core.geometry import Array
@@ -23,6 +35,7 @@ BAD_ROW = Reason(
 )
 PIXELS = Reason("pixel values where YOLO text needs 0 to 1", "divide them by the image's width and height")
 NEGATIVE = Reason("negative width or height", "mend that row")
+NO_LABEL = Reason("no label file")
 BOM = Reason("a byte-order mark")
 DECIMAL_COMMA = Reason("decimal commas")
 FLOAT_CLASS = Reason("a class with a decimal point")
@@ -39,29 +52,24 @@ def read_yolo(
     keypoints: bool = False,
 ) -> Dataset:
     """Read each image's label file. With `keypoints`, long rows are a box and its points, not a polygon."""
-    finder, skipped, quirks = LabelFinder(), Tallies(), Tallies()
-    parts, unlabelled, done = [], [], 0
-    for chunk in options.chunks(images):
-        paths, texts = zip(*map(finder.read, chunk))
-        unlabelled += [path for path, text in zip(paths, texts) if text is None]
-        sizes_px = image_sizes_px(chunk) if options.image_sizes else np.ones((2, len(chunk)))
-        table = _Table.of(paths, [text or b"" for text in texts], quirks)
-        boxes = table.boxes(sizes_px, keypoints, skipped, quirks)
-        parts.append(replace(boxes, image_index=boxes.image_index + done))
-        done += len(chunk)
+    read = partial(_read_batch, image_sizes=options.image_sizes, keypoints=keypoints)
+    with any_image_size() if options.image_sizes else nullcontext():
+        dataset = gather(source, in_batches(read, images, options.progress), images.__getitem__)
+    # Each batch names its classes by number from 0, so pooling them keeps the numbers.
+    names = (*class_names, *dataset.boxes.class_names[len(class_names) :])
+    return replace(dataset, boxes=replace(dataset.boxes, class_names=names))
 
-    class_index = np.hstack([part.class_index for part in parts])
-    unnamed = range(len(class_names), class_index.max(initial=-1) + 1)
-    boxes = Boxes(
-        wh_share=np.hstack([part.wh_share for part in parts]),
-        centre_share=np.hstack([part.centre_share for part in parts]),
-        image_index=np.hstack([part.image_index for part in parts]),
-        class_index=class_index,
-        class_names=(*class_names, *(f"class {number}" for number in unnamed)),
-        image_wh_px=np.hstack([part.image_wh_px for part in parts]),
+
+def _read_batch(images: Sequence[str], image_sizes: bool, keypoints: bool) -> Batch:
+    skipped, quirks, unlabelled = Tallies(), Tallies(), Tallies()
+    paths, texts = zip(*map(LabelFinder().read, images))
+    unlabelled.add_where(NO_LABEL, np.array([text is None for text in texts]), paths.__getitem__)
+    sizes_px = image_sizes_px(images) if image_sizes else np.ones((2, len(images)))
+    boxes = _Table.of(paths, [text or b"" for text in texts], quirks).boxes(
+        sizes_px, keypoints, skipped, quirks
     )
-    notes = [f"{len(unlabelled):,} images have no label file (first: {path})" for path in unlabelled[:1]]
-    return Dataset(source, boxes, len(images), skipped, quirks, tuple(notes), images.__getitem__)
+    names = tuple(f"class {number}" for number in range(boxes.class_index.max(initial=-1) + 1))
+    return Batch(replace(boxes, class_names=names), len(images), skipped, quirks, unlabelled)
 
 
 @dataclass(frozen=True)
