@@ -8,7 +8,7 @@ from pathlib import Path
 from anchor_core.errors import AnchorError
 
 MAX_CONFIG_BYTES = 2**20
-READ_BYTES = 2**16
+READ_BYTES, READ_FLAGS = 2**16, os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 
 def read_text(path: Path) -> str:
@@ -35,14 +35,15 @@ def read_lines(path: Path) -> list[str]:
 def read_small(path: str) -> bytes | None:
     """None if there is no such file. Under half the cost of `open`, which counts with 100,000 files."""
     try:
-        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        descriptor = os.open(path, READ_FLAGS)
     except (FileNotFoundError, NotADirectoryError):
         return None
     try:
-        parts = [os.read(descriptor, READ_BYTES)]
-        while len(parts[-1]) == READ_BYTES:
-            parts.append(os.read(descriptor, READ_BYTES))
-        return b"".join(parts)
+        data = os.read(descriptor, READ_BYTES)
+        if len(data) == READ_BYTES:
+            with open(descriptor, "rb", closefd=False) as file:
+                data += file.read()
+        return data
     except OSError as error:
         raise AnchorError(f"{path}: {error.strerror}") from error
     finally:

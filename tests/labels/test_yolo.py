@@ -37,6 +37,7 @@ def read_text(text):
         (CLEAN.replace(" ", "\t"), None),
         ("\n  \n" + CLEAN.replace("\n", " \n\n"), None),
         (CLEAN.strip(), None),
+        pytest.param(" " * 70_000 + CLEAN, None, id="longer than one read"),
         (CLEAN.replace("0.1", "1e-1").replace(" 0.", " ."), None),
         (CLEAN + CLEAN, None),
         (CLEAN.replace(" 1\n", " 1.005\n"), None),

@@ -111,7 +111,7 @@ def _decode(path: Path) -> tuple[list[_Image], list[str], list[Array]]:
     if len(data.annotations) > MAX_BOXES:
         raise AnchorError(f"{path}: over {MAX_BOXES:,} boxes, which is our limit: give a part of it")
     image_numbers = {_key(image.id): number for number, image in enumerate(data.images)}
-    class_numbers: dict[str, int] = {}
+    class_numbers = {key: n for n, key in enumerate(dict.fromkeys(_key(each.id) for each in data.categories))}
     batches = [np.zeros((7, 0))]
     for start in range(0, len(data.annotations), BATCH_BOXES):
         text = b"[%b]" % b",".join(data.annotations[start : start + BATCH_BOXES])
