@@ -31,11 +31,13 @@ Paths = Union[PathLike, Sequence[PathLike]]
 
 @contextmanager
 def file_errors() -> Iterator[None]:
-    """A file that cannot be opened is the user's to mend, like any other bad input."""
+    """A file that cannot be opened or held is the user's to mend, like any other bad input."""
     try:
         yield
     except OSError as error:
         raise AnchorError(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from error
+    except MemoryError as error:
+        raise AnchorError("out of memory: check that the files are labels, or give a part of them") from error
 
 
 @dataclass(frozen=True)

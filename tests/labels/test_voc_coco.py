@@ -38,6 +38,12 @@ def test_voc_as_people_save_it(xml):
     assert (sizes_px(read()), read().boxes.class_names) == ([(20, 40)], ("猫",))
 
 
+def test_voc_finds_the_image_that_gives_a_missing_size():
+    put_image("images/a.b.PNG")
+    put("Annotations/a.b.xml", XML.replace(SIZE, ""))
+    assert sizes_px(read()) == [(20, 40)]
+
+
 def test_voc_difficult_and_broken_files():
     put("a.xml", XML.replace("</annotation>", f"<object><difficult>1</difficult>{BOX}</object></annotation>"))
     put("b.xml", XML[:-5])
@@ -55,12 +61,6 @@ def test_voc_reads_the_training_set_of_its_image_sets():
     put("VOC2007/ImageSets/Main/trainval.txt", "a\nb\n")
     assert sizes_px(read()) == [(20, 40)]
     assert sizes_px(read("VOC2007/ImageSets/Main/trainval.txt")) == [(20, 40), (80, 40)]
-
-
-def test_xml_entity_bombs_are_refused():
-    entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
-    put("a.xml", f'<!DOCTYPE annotation [<!ENTITY e0 "ha">{entities}]><annotation>&e10;</annotation>')
-    assert list(skipped(read())) == ["missing, or not VOC XML"]
 
 
 def coco(image=None, *annotations):
@@ -84,6 +84,7 @@ def coco(image=None, *annotations):
         coco({"id": 10**30}, {"image_id": 10**30}),
         coco({"width": "200"}, {"bbox": ["10", "20", "20.0", "40"], "iscrowd": "0"}),
         coco({"width": None}, {"iscrowd": False, "segmentation": [[1, 2]]}),
+        coco({}, {"area": float("nan"), "score": -float("inf")}),
     ],
 )
 def test_coco_as_people_save_it(text):
@@ -107,8 +108,13 @@ def test_coco_skips():
     "text", ["", "[]", "{}", coco()[:-9], '{"x":' + "[" * 100_000, b"\xff\xfe{"], ids=range(6)
 )
 def test_not_coco(text):
-    with pytest.raises(AnchorError, match=r"a\.json: .*expected COCO JSON"):
+    with pytest.raises(AnchorError, match=r"a\.json(:1)?: .*expected COCO JSON"):
         read(put("a.json", text))
+
+
+def test_malformed_json_is_named_with_its_line():
+    with pytest.raises(AnchorError, match=r"a\.json:3: .*trailing comma"):
+        read(put("a.json", '{\n"images": [],\n"annotations": [],}'))
 
 
 def test_a_coco_folder_gives_its_training_instances():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -53,7 +54,8 @@ class DataFile:
 
     @property
     def classes(self) -> int:
-        return int(self.written("classes")) if self.written("classes").isdecimal() else 0
+        count = self.written("classes")
+        return int(count) if re.fullmatch(r"\d{1,9}", count) else 0
 
     @property
     def training_line(self) -> str:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import codecs
 import os
+import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
@@ -35,6 +37,8 @@ Id = Union[int, float, str, None]
 NO_SUCH_IMAGE = Reason("its image_id is not among the images", "add the image, or remove the annotation")
 NO_BOX = (np.nan,) * 4
 BATCH_BOXES = 10_000
+EXPECTED = "expected COCO JSON in UTF-8, with images and annotations"
+NOT_FINITE = re.compile(rb"(?:NaN|-?Infinity)(?=\s*[,\]}])")
 
 
 class _Image(msgspec.Struct, gc=False):
@@ -68,9 +72,7 @@ def read_coco(path: Path, options: ReadOptions, classes: Collection[str] | None 
     try:
         images, names, batches = _decode(path)
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        raise AnchorError(
-            f"{path}: {error}: expected COCO JSON in UTF-8, with images and annotations"
-        ) from error
+        raise AnchorError(f"{path}: {error}: {EXPECTED}") from error
     table = np.hstack(batches)
     batches.clear()
     image_index, class_index, flagged = table[:3].astype(np.int32)
@@ -107,7 +109,7 @@ def _decode(path: Path) -> tuple[list[_Image], list[str], list[Array]]:
 
     Annotations stay text until their batch's turn. As objects, all at once, they take several times the file.
     """
-    data = msgspec.json.decode(path.read_bytes().removeprefix(codecs.BOM_UTF8), type=_File)
+    data = _parse(path)
     if len(data.annotations) > MAX_BOXES:
         raise AnchorError(f"{path}: over {MAX_BOXES:,} boxes, which is our limit: give a part of it")
     image_numbers = {_key(image.id): number for number, image in enumerate(data.images)}
@@ -130,6 +132,21 @@ def _decode(path: Path) -> tuple[list[_Image], list[str], list[Array]]:
         _key(category.id): str(category.name) for category in data.categories if category.name is not None
     }
     return data.images, [named.get(key, f"class {key}") for key in class_numbers], batches
+
+
+def _parse(path: Path) -> _File:
+    text = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(text, type=_File)
+    text = NOT_FINITE.sub(b"null", text)  # Python writes these into JSON, and the trainers read them
+    try:
+        return msgspec.json.decode(text, type=_File)
+    except msgspec.DecodeError as error:
+        problem, _, offset = str(error).rstrip(")").partition(" (byte ")
+        if not offset.isdecimal():
+            raise
+        line = text.count(b"\n", 0, int(offset)) + 1
+        raise AnchorError(f"{path}:{line}: {problem}: {EXPECTED}") from error
 
 
 def _column(items: Sequence[object], name: str) -> list[Any]:

@@ -55,7 +55,7 @@ class Tallies(dict[Reason, Tally]):
 
 
 NOT_NUMBERS = Reason("not a box", "mend or remove that entry")
-NO_IMAGE_SIZE = Reason("image missing or unreadable", "restore the image, as letterboxing needs its size")
+NO_IMAGE_SIZE = Reason("image missing or unreadable", "restore the image, as we need its size")
 OUTSIDE = Reason("outside the image", "check the coordinates' units and the image's size")
 EMPTY = Reason("zero size")
 IGNORED = Reason("difficult, crowd or ignored (--include-ignored keeps them)")
@@ -130,8 +130,8 @@ class Rows:
         self, class_names: Sequence[str], skipped: Tallies, faults: Sequence[tuple[Reason, Array]] = ()
     ) -> Boxes:
         """The usable boxes, clipped to their images. The rest are counted in `skipped`, by first fault."""
-        image_wh_px = self.image_wh_px.astype(np.float32).take(self.image_index, axis=1)
         with np.errstate(all="ignore"):
+            image_wh_px = self.image_wh_px.astype(np.float32).take(self.image_index, axis=1)
             start, end = (
                 np.minimum(*np.split(self.corners_share, 2)),
                 np.maximum(*np.split(self.corners_share, 2)),
@@ -142,7 +142,7 @@ class Rows:
         kept = np.ones(len(self.image_index), bool)
         for reason, hit in (
             *faults,
-            (NO_IMAGE_SIZE, ~(np.minimum(*image_wh_px) > 0)),
+            (NO_IMAGE_SIZE, ~((np.minimum(*image_wh_px) > 0) & (np.maximum(*image_wh_px) < np.inf))),
             (NOT_NUMBERS, ~np.isfinite(self.corners_share).all(axis=0)),
             (EMPTY, flat),
             (OUTSIDE, np.minimum(*wh_share) <= 0),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import glob
+import os
 import re
 from collections.abc import Collection, Sequence
 from functools import partial
@@ -25,7 +25,7 @@ from anchor_adapters.labels.dataset import (
     as_number,
     gather,
 )
-from anchor_adapters.labels.images import image_sizes_px, is_image
+from anchor_adapters.labels.images import IMAGE_SUFFIXES, image_sizes_px
 
 BAD_FILE = Reason("missing, or not VOC XML", "restore the file, or mend its XML")
 DECLARED_ENCODING = re.compile(rb"<\?xml[^>]*encoding\s*=\s*[\"']([\w.-]+)")
@@ -110,5 +110,7 @@ def _size_px(root: ElementTree.Element, path: str) -> tuple[float, float]:
 def _image_of(path: str) -> str:
     xml = Path(path)
     folders = (xml.parent, xml.parent.parent / "JPEGImages", xml.parent.parent / "images")
-    images = (str(file) for folder in folders for file in folder.glob(glob.escape(xml.stem) + ".*"))
-    return next(filter(is_image, images), "")
+    # Trying each suffix, since listing a folder for every file would take quadratic time.
+    suffixes = ["jpg", *sorted(IMAGE_SUFFIXES)]
+    names = [f"{xml.stem}.{suffix}" for suffix in (*suffixes, *map(str.upper, suffixes))]
+    return next(filter(os.path.isfile, (f"{folder}/{name}" for name in names for folder in folders)), "")

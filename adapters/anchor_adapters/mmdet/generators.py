@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,7 +14,7 @@ from anchor_core.pairs import FreePairs
 from anchor_core.scales import Cell, ScalesRatios, octave
 from anchor_core.ssd import SsdSizes
 
-MAX_LEVELS, MAX_PER_AXIS = 10, 16
+MAX_LEVELS, MAX_PER_AXIS, MAX_VALUE = 10, 16, 100_000
 # The first level's minimum and maximum, in percent of the input, by input size and the range's lower end.
 SSD_FIRST_PERCENT = {(300, 0.15): (7, 15), (300, 0.2): (10, 20), (512, 0.1): (4, 10), (512, 0.15): (7, 15)}
 
@@ -126,9 +125,12 @@ def in_config_order(generator: Tree, per_level: Sequence[Any]) -> list[Any]:
 
 def _positive(key: str, values: Sequence[Any], most: int = MAX_PER_AXIS) -> tuple[float, ...]:
     if not 0 < len(values) <= most or not all(
-        isinstance(v, (int, float)) and 0 < v < math.inf for v in values
+        isinstance(v, (int, float)) and 1 / MAX_VALUE < v < MAX_VALUE for v in values
     ):
-        raise AnchorError(f"`{key}` must be a flat list of 1 to {most} positive numbers, not {values!s:.80}")
+        raise AnchorError(
+            f"`{key}` must be a flat list of 1 to {most} positive numbers under {MAX_VALUE:,}, "
+            f"not {values!s:.80}"
+        )
     return tuple(values)
 
 
