@@ -154,6 +154,7 @@ def _numbers(words: bytes) -> Array:
     if words.isspace():
         return np.full(1, math.nan)
     try:
-        return np.loadtxt([words.decode("ascii")], comments=None, ndmin=1)
+        # A row that ends in a space can crash NumPy 1.23.
+        return np.loadtxt([words.decode("ascii").strip()], comments=None, ndmin=1)
     except ValueError:
         return np.array([as_number(word) for word in words.split()])
