@@ -45,7 +45,7 @@ def propose(detector: Detector, boxes: Boxes, recipe: Recipe, *, force: bool = F
         seen, judged = boxes if recipe.is_textbook else sample, sample
     fitted = recipe.anchors_for(detector, seen)
 
-    wh_px, source = resize.training_px(judged, recipe.seed)
+    wh_px, source = detector.training_px(judged, recipe.seed)
     if not source.size:
         raise AnchorError(
             f"nearly every box is under {resize.min_side_px:g} px at this input size, so training drops it: "

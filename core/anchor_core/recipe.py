@@ -40,7 +40,7 @@ class Recipe:
 
     def anchors_for(self, detector: Detector, boxes: Boxes) -> Family:
         form, resize = self.form(detector.anchors), detector.resize
-        wh_px, _ = resize.training_px(boxes, self.seed)
+        wh_px, _ = detector.training_px(boxes, self.seed)
         if not wh_px.size:
             return detector.anchors
         bins, largest_wh_px = Bins.of(wh_px).coarser(FINE_BINS), resize.largest_wh_px

@@ -24,6 +24,7 @@ class View:
     wh: Array
     image_wh: Array
     image_index: Array  # ascending
+    cuts: bool = True  # or else a box that crosses a window's edge stays whole
 
     def uniform(self, rng: np.random.Generator, low: float = 0, high: float = 1, rows: int = 0) -> Array:
         """A random number for each image, or `rows` of them, repeated for each of its boxes."""
@@ -32,13 +33,15 @@ class View:
         return (low + (high - low) * draws).take(self.image_index, axis=-1)
 
     def scaled(self, factor: Array) -> View:
-        return View(self.xy * factor, self.wh * factor, self.image_wh * factor, self.image_index)
+        return replace(self, xy=self.xy * factor, wh=self.wh * factor, image_wh=self.image_wh * factor)
 
     def cropped(self, origin_xy: Array, image_wh: Array) -> View:
         """Cut out a window. It may reach past the image, which pads."""
         start = np.clip(self.xy - origin_xy, 0, image_wh)
         wh = np.clip(self.xy + self.wh - origin_xy, 0, image_wh) - start
-        cut = View(start, wh, np.broadcast_to(image_wh, wh.shape), self.image_index)
+        cut = replace(self, xy=start, wh=wh, image_wh=np.broadcast_to(image_wh, wh.shape))
+        if not self.cuts:
+            cut = cut.resized_boxes(np.minimum(self.wh, image_wh))
         return cut.keeping(np.minimum(*wh) > 0)
 
     def resized_boxes(self, wh: Array) -> View:
@@ -48,10 +51,10 @@ class View:
         return replace(self, wh=self.wh * kept)
 
     def where(self, chosen: Array, other: View) -> View:
-        mixed = (
+        xy, wh, image_wh = (
             np.where(chosen, getattr(self, name), getattr(other, name)) for name in ("xy", "wh", "image_wh")
         )
-        return View(next(mixed), next(mixed), next(mixed), self.image_index)
+        return replace(self, xy=xy, wh=wh, image_wh=image_wh)
 
 
 Step = Callable[[View, np.random.Generator], View]
@@ -104,7 +107,7 @@ class Resize:
         wh_px: Array = boxes.wh_share * target_wh_px
         return wh_px
 
-    def training_px(self, boxes: Boxes, seed: int) -> tuple[Array, Array]:
+    def training_px(self, boxes: Boxes, seed: int, *, cuts: bool = True) -> tuple[Array, Array]:
         """Sizes drawn as training would see them, and the box that each came from."""
         rng = np.random.default_rng(seed)
         source = np.tile(np.arange(len(boxes)), -(-MIN_DRAWS // len(boxes)))
@@ -114,7 +117,7 @@ class Resize:
         wh = boxes.wh_share.take(source, axis=1) * image_wh
         new_image = (np.diff(boxes.image_index[source], prepend=-1) != 0) | (source == 0)
         xy = boxes.centre_share.take(source, axis=1) * image_wh - wh / 2
-        view = View(xy, wh, image_wh, new_image.cumsum() - 1)
+        view = View(xy, wh, image_wh, new_image.cumsum() - 1, cuts)
         for step in self.training or [Scale(self.mode, (self.input_wh_px,))]:
             view = step(view, rng)
         kept = np.flatnonzero(np.minimum(*view.wh) >= self.min_side_px)

@@ -29,6 +29,7 @@ class Rule(ABC):
     """What the fitter and the verdict need to know of a detector's label assignment."""
 
     band_low_strides: ClassVar[float] = BAND_LOW_STRIDES
+    counts_cuts: ClassVar[bool] = True  # whether boxes are sized as crops cut them
 
     @property
     @abstractmethod
@@ -133,6 +134,8 @@ class SideRatio(Rule):
 
     # A box trains on every head that matches it, so coarse heads help even with small boxes.
     band_low_strides: ClassVar[float] = 0.5
+    # Nearly every mosaic cuts some boxes, and anchors would be spent on the slivers.
+    counts_cuts: ClassVar[bool] = False
 
     @property
     def summary(self) -> str:

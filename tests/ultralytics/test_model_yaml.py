@@ -94,6 +94,13 @@ def test_hyp(example, run):
     )
 
 
+def test_no_anchor_is_spent_on_the_slivers_that_mosaics_cut(example):
+    example("yolov5")
+    data = put_coco("squares.json", blob(160, 160, spread=0.05), (640, 640))
+    for level in anchor_plugin.check("model.yaml", data=data, force=True).levels:
+        assert all(max(pair) < 2.5 * min(pair) for pair in level.anchors_px)
+
+
 def test_unknown_layers(example, run):
     example("yolov5")
     put("a.yaml", MODEL.replace("Conv, [32, 3, 1]", "MyAttention, [32]"))

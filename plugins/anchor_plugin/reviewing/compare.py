@@ -113,6 +113,6 @@ def _scored(side: Side, config: Config, judge: Config, boxes: Boxes) -> Side:
     resize, rule = config.detector.resize, config.detector.rule
     if rule.for_new_anchors() != judge.detector.rule.for_new_anchors():
         rule = judge.detector.rule.for_new_anchors()
-    drawn_px, plain_px = resize.training_px(boxes, 0)[0], resize.plain_px(boxes)
+    drawn_px, plain_px = config.detector.training_px(boxes, 0)[0], resize.plain_px(boxes)
     score = float(rule.match(side.levels, drawn_px).scores.mean()) if drawn_px.size else 0.0
     return replace(side, fit=measure(side.levels, rule, boxes, plain_px, score), wh_px=plain_px)
