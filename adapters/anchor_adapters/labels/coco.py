@@ -36,7 +36,7 @@ Id = Union[int, float, str, None]
 
 NO_SUCH_IMAGE = Reason("its image_id is not among the images", "add the image, or remove the annotation")
 NO_BOX = (np.nan,) * 4
-BATCH_BOXES = 10_000
+BATCH_BOXES = 600  # too few objects at a time to start the garbage collector
 EXPECTED = "expected COCO JSON in UTF-8, with images and annotations"
 NOT_FINITE = re.compile(rb"(?:NaN|-?Infinity)(?=\s*[,\]}])")
 
@@ -70,11 +70,9 @@ class _File(msgspec.Struct):
 def read_coco(path: Path, options: ReadOptions, classes: Collection[str] | None = None) -> Dataset:
     """Read the boxes of `classes`, or of every class."""
     try:
-        images, names, batches = _decode(path)
+        images, names, table = _decode(path)
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise AnchorError(f"{path}: {error}: {EXPECTED}") from error
-    table = np.hstack(batches)
-    batches.clear()
     image_index, class_index, flagged = table[:3].astype(np.int32)
     corners_px = table[3:]
     corners_px[2:] += corners_px[:2]
@@ -104,8 +102,8 @@ def read_coco(path: Path, options: ReadOptions, classes: Collection[str] | None 
     )
 
 
-def _decode(path: Path) -> tuple[list[_Image], list[str], list[Array]]:
-    """The images, the class names, and batches of (image, class, flag, x, y, w, h) columns.
+def _decode(path: Path) -> tuple[list[_Image], list[str], Array]:
+    """The images, the class names, and a column of (image, class, flag, x, y, w, h) for each box.
 
     Annotations stay text until their batch's turn. As objects, all at once, they take several times the file.
     """
@@ -114,7 +112,7 @@ def _decode(path: Path) -> tuple[list[_Image], list[str], list[Array]]:
         raise AnchorError(f"{path}: over {MAX_BOXES:,} boxes, which is our limit: give a part of it")
     image_numbers = {_key(image.id): number for number, image in enumerate(data.images)}
     class_numbers = {key: n for n, key in enumerate(dict.fromkeys(_key(each.id) for each in data.categories))}
-    batches = [np.zeros((7, 0))]
+    table = np.empty((7, len(data.annotations)))
     for start in range(0, len(data.annotations), BATCH_BOXES):
         text = b"[%b]" % b",".join(data.annotations[start : start + BATCH_BOXES])
         notes = msgspec.json.decode(text, type=list[_Annotation])
@@ -127,11 +125,11 @@ def _decode(path: Path) -> tuple[list[_Image], list[str], list[Array]]:
             (_floats(_column(notes, "iscrowd")) > 0) | (_floats(_column(notes, "ignore")) > 0),
             _floats(list(chain.from_iterable(boxes))).reshape(-1, 4).T,
         ]
-        batches.append(np.vstack(columns))
+        table[:, start : start + BATCH_BOXES] = np.vstack(columns)
     named = {
         _key(category.id): str(category.name) for category in data.categories if category.name is not None
     }
-    return data.images, [named.get(key, f"class {key}") for key in class_numbers], batches
+    return data.images, [named.get(key, f"class {key}") for key in class_numbers], table
 
 
 def _parse(path: Path) -> _File:
