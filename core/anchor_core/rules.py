@@ -119,7 +119,10 @@ class BestShape(Rule):
 
     def objection(self, before: dict[str, float], after: dict[str, float]) -> str | None:
         if not self.rival_weight and before[self.POOR] - after[self.POOR] < self.MIN_RESCUED_SHARE:
-            return "few more boxes would get a good match, and a higher mean IoU alone is no reason to change"
+            return (
+                f"under {self.MIN_RESCUED_SHARE:.0%} more of the boxes would reach IoU 0.5, and with this "
+                "iou_thresh a higher score alone is no reason to change"
+            )
         return None
 
     def for_new_anchors(self) -> Rule:

@@ -13,6 +13,7 @@ from anchor_plugin.reviewing.api import review, review_since
 from anchor_plugin.reviewing.result import Review
 from anchor_plugin.verdict import Verdict
 
+__version__ = "0.1.0"
 __all__ = [
     "Advice",
     "AnchorError",

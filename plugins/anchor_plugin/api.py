@@ -82,11 +82,14 @@ def patch(
 
     def apply(opened: Config, verdict: Verdict) -> Verdict:
         edit = partial(opened.edit, verdict.proposal.fitted)
-        done = write_edit(opened, edit, Path(output) if output else None, in_place)
+        done = write_edit(opened, edit, output, in_place)
         outcome = tuple(filter(None, [*done.outcome, opened.next_step(done.path, verdict.datasets)]))
         return replace(verdict, diff=done.diff, written=done.path, backup=done.backup, outcome=outcome)
 
-    return _judge(Path(config), Options(**options), apply)
+    result = _judge(Path(config), Options(**options), apply)
+    if output and isinstance(result, Verdict) and not result.change:
+        return replace(result, outcome=(f"{output} was not written: train with {result.config}",))
+    return result
 
 
 @file_errors()
@@ -100,7 +103,7 @@ def hook(config: PathLike, *, output: PathLike | None = None) -> Written:
             "`hook` is for MMDetection configs: for YOLOv5, use `anchor-plugin run train.py ...`"
         )
     # Earlier checkpoints hold no record, so they keep the config's anchors and stay right.
-    return write_edit(opened, opened.with_hook, Path(output) if output else None, in_place=True)
+    return write_edit(opened, opened.with_hook, output, in_place=True)
 
 
 def run(script: PathLike, arguments: Sequence[str] = (), **plan: Any) -> None:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import argparse
 import re
+from collections.abc import Sequence
 from typing import Any, Callable
 
+from anchor_plugin import __version__
 from anchor_plugin.choices import CHOICES
 
 DATA_HELP = "a .data file, dataset YAML, image list, COCO JSON, MMDetection config, or VOC or YOLO folder"
@@ -14,9 +16,20 @@ CONFIG_HELP = "a Darknet .cfg, an MMDetection .py, or a model YAML or its stock 
 Add = Callable[..., Any]
 
 
-def build_parser() -> argparse.ArgumentParser:
+def parse(words: Sequence[str]) -> dict[str, Any]:
+    parser = _parser()
+    options, extra = parser.parse_known_args(words)
+    if extra:
+        is_dataset = "config" in options and not extra[0].startswith("-")
+        hint = ": give one config, and any dataset with --data" * is_dataset
+        parser.error(f"unrecognized arguments: {' '.join(extra)}{hint}")
+    return vars(options)
+
+
+def _parser() -> argparse.ArgumentParser:
     description = "Says whether a detector's anchors suit your data, and patches its config if not."
     parser = argparse.ArgumentParser(prog="anchor-plugin", description=description)
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     judging = (_judging, _context, _fitting, _drawing, _json)
     for name, summary, groups in (

@@ -13,7 +13,7 @@ from anchor_adapters.files import to_bytes
 from anchor_core.errors import AnchorError
 from anchor_plugin import api
 from anchor_plugin.advice import Advice
-from anchor_plugin.arguments import build_parser
+from anchor_plugin.arguments import parse
 from anchor_plugin.clustering import fit, sweep
 from anchor_plugin.deployment import export
 from anchor_plugin.report.api import PLOT_SUFFIXES, REPORT_SUFFIXES, require_target, write_plot, write_report
@@ -58,7 +58,7 @@ class Output:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
-    options = vars(build_parser().parse_args(words))
+    options = parse(words)
     try:
         command, output = options.pop("command"), Output(options, words)
         if command in ("check", "diff", "patch"):
@@ -85,7 +85,7 @@ def _judge(command: str, output: Output, options: dict[str, Any]) -> int:
         _say(verdict_text(verdict), sys.stderr if command == "diff" else sys.stdout)
         if command == "diff" and not sys.stdout.isatty():
             sys.stdout.buffer.write(to_bytes(verdict.diff))  # the exact bytes, for `git apply`
-        elif verdict.diff:
+        elif verdict.diff or verdict.outcome:
             _say("\n" + _edit_text(verdict), sys.stdout)
     output.draw(verdict)
     if command == "check":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
@@ -18,12 +19,14 @@ from anchor_adapters.labels.formats import read_labels
 from anchor_core.errors import AnchorError
 from anchor_core.resize import Mode
 from anchor_plugin.choices import DEFAULT_IMGSZ, require_sizes
+from anchor_plugin.trained import agree, trained_levels
 
 # The other adapters are imported where they are used: their libraries would slow every start.
 if TYPE_CHECKING:
     from anchor_adapters.ultralytics.anchor_free import AnchorFreeModel
 
 YAML_SUFFIXES = (".yaml", ".yml")
+BACKUP_SUFFIX = re.compile(r"(\.(bak|orig|old)\d*|~)$", re.IGNORECASE)
 
 PathLike = Union[str, "os.PathLike[str]"]
 Paths = Union[PathLike, Sequence[PathLike]]
@@ -60,15 +63,16 @@ class ConfigOptions:
 
 
 def is_checkpoint(path: Path) -> bool:
-    """A `.pt` that is not there may be a stock model's name."""
-    return path.suffix.lower() == ".pth" or (path.suffix.lower() == ".pt" and path.exists())
+    """A bare `.pt` name that is not there may be a stock model's."""
+    is_file = path.exists() or path.parent != Path()
+    return path.suffix.lower() == ".pth" or (path.suffix.lower() == ".pt" and is_file)
 
 
 def open_config(
     path: Path, options: ConfigOptions, texts: Mapping[Path, str] | None = None
 ) -> Config | AnchorFreeModel:
     """`texts` stands in for files, by their real paths."""
-    suffix = path.suffix.lower()
+    suffix = Path(BACKUP_SUFFIX.sub("", str(path))).suffix.lower()
     if suffix in (".data", ".json", ".txt") or path.is_dir():
         raise AnchorError(f"{path} is a dataset: give the detector's config first, and this with --data")
     if suffix in (".pth", ".weights"):
@@ -76,6 +80,8 @@ def open_config(
     if suffix in (*YAML_SUFFIXES, ".pt"):
         from anchor_adapters.ultralytics.stock import resolve_model
 
+        if path.suffix.lower() == ".pt":
+            return _standing_for(path, open_config(resolve_model(path), options))
         path = resolve_model(path)
     text = texts[path.resolve()] if texts and path.resolve() in texts else read_config(path)
     if suffix == ".py":
@@ -83,10 +89,23 @@ def open_config(
 
         options.only("MMDetection configs", "cfg_options", "skip_transform")
         return MmdetConfig(path, text, options.cfg_options, options.skip_transform, other_texts=texts)
-    if suffix in (*YAML_SUFFIXES, ".pt"):
+    if suffix in YAML_SUFFIXES:
         return _open_yaml(path, text, options)
     options.only("Darknet cfgs", "resize")
     return DarknetConfig(path, text, options.resize)
+
+
+def _standing_for(weights: Path, stock: Config | AnchorFreeModel) -> Config | AnchorFreeModel:
+    """Weights with a stock name may have been trained with other anchors since."""
+    try:
+        levels = trained_levels(weights)[0]
+    except (AnchorError, OSError):
+        return stock  # not downloaded yet, or anchor-free
+    if not (isinstance(stock, Config) and agree(stock.anchors.levels, levels)):
+        raise AnchorError(
+            f"{weights} has other anchors than {stock.path}: give the YAML that it was trained with"
+        )
+    return stock
 
 
 def _open_yaml(path: Path, text: str, options: ConfigOptions) -> Config | AnchorFreeModel:

@@ -14,6 +14,7 @@ from typing import Callable, Optional
 from anchor_adapters.config import Config
 from anchor_adapters.files import to_bytes
 from anchor_core.errors import AnchorError
+from anchor_plugin.sources import PathLike
 from anchor_plugin.unified import unified_diff
 
 PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
@@ -35,8 +36,10 @@ class Written:
     outcome: tuple[str, ...]  # what was done and why, in words
 
 
-def write_edit(config: Config, edit: Edit, output: Path | None, in_place: bool) -> Written:
-    target, why = _choose_target(config, edit, output, in_place)
+def write_edit(config: Config, edit: Edit, output: PathLike | None, in_place: bool) -> Written:
+    if output and (os.path.isdir(output) or str(output).endswith(("/", os.sep))):
+        output = Path(output, config.path.name)
+    target, why = _choose_target(config, edit, Path(output) if output else None, in_place)
     if is_installed(target):
         raise AnchorError(f"{target} is inside an installed package: choose another place with -o")
     is_same_file = target.resolve() == config.path.resolve()
@@ -55,7 +58,6 @@ def write_edit(config: Config, edit: Edit, output: Path | None, in_place: bool) 
 def _choose_target(config: Config, edit: Edit, output: Path | None, in_place: bool) -> tuple[Path, str]:
     """Where the edit goes, and why if that is not where the user expects."""
     path = config.path
-    output = output / path.name if output and output.is_dir() else output
     if output and output.resolve() != path.resolve():
         return output, ""
     if is_installed(path):

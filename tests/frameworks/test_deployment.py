@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -20,7 +22,7 @@ def test_torchvision_settings_build_our_anchors(drawn, name):
     assert sizes == pytest.approx(flat(levels), abs=1.001)  # it rounds each corner
 
 
-def test_a_yolov5_checkpoint_gives_its_buffer_not_its_yaml(run):
+def test_a_yolov5_checkpoint_gives_its_buffer_not_its_yaml(drawn, run):
     config = ROOT / "examples/yolov5/model.yaml"
     model = module("yolov5.models.yolo").DetectionModel(str(config)).half()
     module("torch").save({"model": model, "ema": None, "best_fitness": np.zeros(1)}, "same.pt")
@@ -29,6 +31,11 @@ def test_a_yolov5_checkpoint_gives_its_buffer_not_its_yaml(run):
     assert anchor_plugin.show("same.pt") == anchor_plugin.show(config)
     assert anchor_plugin.show("other.pt")[0].anchors_px[0] == (4, 13)
     assert [run("review", config, name).status for name in ("same.pt", "other.pt")] == [0, 1]
+
+    Path("same.pt").rename("yolov5s.pt")
+    assert anchor_plugin.check("yolov5s.pt", data=drawn / "train.json").config.name == "yolov5s.yaml"
+    Path("other.pt").replace("yolov5s.pt")
+    assert "has other anchors than" in run("check", "yolov5s.pt", "--data", drawn / "train.json").err
 
     module("ultralytics").YOLO(ROOT / "examples/anchor-free/model.yaml").save("free.pt")
     assert "is anchor-free" in run("show", "free.pt").err

@@ -71,12 +71,26 @@ def test_users_text_cannot_drive_the_terminal(run):
         (["check", "small.cfg", "--data", "small.cfg"], "one image path a line"),
         (["check", "small.cfg", "-k", "2"], "give -k 3 or more"),
         (["patch", "small.cfg", "-o", "nope/x.cfg"], "nope is not a folder"),
+        (["patch", "small.cfg", "-o", "nope/"], "nope is not a folder"),
+        (["show", "runs/yolov5s.pt"], "yolov5s.pt: No such file"),
+        (["check", "runs/yolov5s.pt"], "yolov5s.pt: No such file"),
     ],
 )
 def test_errors_are_short(run, words, message):
     ran = run(*words)
     assert (ran.status, ran.out, ran.err.count("\n")) == (2, "", 1)
     assert message in ran.err
+
+
+def test_keep_says_that_the_output_was_not_written(run):
+    run("patch", "small.cfg")
+    assert "out.cfg was not written" in run("patch", "small.cfg", "-o", "out.cfg").said
+
+
+def test_a_dataset_without_its_flag_gets_a_hint(run, capsysbinary):
+    with pytest.raises(SystemExit):
+        run("check", "small.cfg", "obj.data")
+    assert b"any dataset with --data" in capsysbinary.readouterr().err
 
 
 @pytest.mark.parametrize("terminal", [True, False])

@@ -108,6 +108,22 @@ def test_our_own_edit_is_fine_its_reversal_is_worse_and_a_new_count_is_noted(exa
     assert max(map(len, ran.out.splitlines())) < 80
 
 
+@pytest.mark.parametrize(
+    ("framework", "name"),
+    [("darknet", "small.cfg"), ("yolov5", "model.yaml"), ("mmdet", "my_faster_rcnn.py")],
+)
+def test_a_backup_is_read_as_the_config_it_was(example, framework, name):
+    example(framework)
+    verdict = anchor_plugin.patch(name)
+    assert anchor_plugin.review(verdict.backup, name).old.levels == verdict.proposal.present.levels
+    assert anchor_plugin.review(name, verdict.backup).conclusion == "Clearly worse."
+
+
+def test_an_unreadable_old_config_is_not_passed_over(example):
+    example("darknet")
+    assert "nothing to compare with: notes.md" in anchor_plugin.review(put("notes.md"), "small.cfg").text()
+
+
 def test_a_new_input_size_is_noticed(example, run):
     example("darknet")
     anchor_plugin.patch("small.cfg")

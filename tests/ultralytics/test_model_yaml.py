@@ -101,6 +101,19 @@ def test_no_anchor_is_spent_on_the_slivers_that_mosaics_cut(example):
         assert all(max(pair) < 2.5 * min(pair) for pair in level.anchors_px)
 
 
+def test_a_deeper_dataset_does_not_silently_beat_one_with_a_stale_path(example, run):
+    example("yolov5")
+    put("other/data.yaml", "train: images\nnames: [a, b]")
+    put("other/images/a.jpg")
+    put("data.yaml", "path: C:/gone\n" + Path("data.yaml").read_text())
+    assert "Choose one with --data: data.yaml other/data.yaml" in run("check", "model.yaml").said
+
+
+def test_a_dataset_is_no_hyp_file(example, run):
+    example("yolov5")
+    assert "--hyp takes" in run("check", "model.yaml", "--hyp", "data.yaml").said
+
+
 def test_unknown_layers(example, run):
     example("yolov5")
     put("a.yaml", MODEL.replace("Conv, [32, 3, 1]", "MyAttention, [32]"))

@@ -64,7 +64,7 @@ class DarknetConfig(Config):
         notes = []
         if self.text.startswith("\ufeff"):
             notes.append(f"{self.path} starts with a byte-order mark, which crashes Darknet: save it without")
-        notes += [fault.message for fault in head_faults(self.heads) if fault.kind in ("filters", "idle")]
+        notes += [fault.message for fault in head_faults(self.heads)]
         for dataset in datasets:
             notes += dataset.notes_for("Darknet", dataset.quirks, self.path, self._last.classes)
         return notes

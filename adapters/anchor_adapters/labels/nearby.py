@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -50,9 +51,12 @@ def load_nearby(
 
 
 def choose_dataset(config: Path, what: str, nearby: Sequence[D], classes: int) -> D:
-    # A clone's stock files name paths on their author's computer, so an exact find comes first.
-    usable = [data for data in nearby if data.training_paths(moved=False)]
-    usable = usable or [data for data in nearby if data.training_paths(moved=True)]
+    # A clone's stock files name paths on their author's computer. So one whose paths had to be guessed
+    # counts only if it lies nearer than any exact find.
+    exact = [data for data in nearby if data.training_paths(moved=False)]
+    depth = min((len(data.path.parts) for data in exact), default=math.inf)
+    usable = [data for data in nearby if len(data.path.parts) < depth and data.training_paths(moved=True)]
+    usable += exact
     usable = [data for data in usable if data.classes == classes] or usable
     if len({tuple(path.resolve() for path in data.training_paths(moved=True)) for data in usable}) == 1:
         return usable[0]

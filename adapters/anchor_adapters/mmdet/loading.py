@@ -28,6 +28,8 @@ def resolve(
         ) from error
     if not all("=" in option for option in cfg_options):
         raise AnchorError("--cfg-options takes KEY=VALUE, as in tools/train.py")
+    if path.suffix != ".py":  # a backup, which mmengine would refuse by its name
+        path = path.with_name(f"{path.name.replace('.', '_')}.py")
     try:
         with _served(engine, {**(other_texts or {}), path.resolve(): text}), redirect_stdout(sys.stderr):
             config = engine.Config.fromfile(str(path), import_custom_modules=False)

@@ -35,6 +35,10 @@ class Yolov5Config(Config):
         self._strides_px, self._unknown = (strides_px, []) if strides_px else head_strides_px(model)
         self.anchors = FreePairs(read_levels(model, self._strides_px))
         settings = Document(hyp) if hyp else Document(Path(), "{}")
+        if {"train", "head"} & set(settings.values):
+            raise AnchorError(
+                f"{hyp} is a dataset or a model: --hyp takes the file with `anchor_t` and `scale`"
+            )
         if settings.values.get("anchors"):
             raise settings.error(
                 "anchors", "this key makes training discard the model's own anchors: remove the line"

@@ -16,6 +16,8 @@ def resolve_model(path: Path) -> Path:
     is_weights = path.suffix.lower() == ".pt"
     if not is_weights and (path.exists() or path.parent != Path()):
         return path
+    if path.parent != Path():
+        path.stat()  # a path is no stock name
     stem = path.stem.lower()
     # The `ultralytics` package has one file for all sizes, and adds a u to names that once had anchors.
     plain = re.sub(r"(?<=\w)u$", "", stem)

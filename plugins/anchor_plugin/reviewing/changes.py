@@ -20,7 +20,10 @@ SUFFIXES = (".cfg", ".yaml", ".yml", ".py")
 class Revision:
     def __init__(self, name: str) -> None:
         self._top = Path(_git("rev-parse", "--show-toplevel").rstrip("\n"))
-        self._commit = _git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}").strip()
+        try:
+            self._commit = _git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}").strip()
+        except AnchorError as error:
+            raise AnchorError(f"{name} is no git revision here: give --base a branch or a commit") from error
         self.changed = self._files("diff", "--name-only", "--no-renames", "-z", self._commit, "--")
         self._existing = self._files("ls-tree", "-r", "--name-only", "-z", self._commit)
 

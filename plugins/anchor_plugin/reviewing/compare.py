@@ -7,20 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Union
 
-import numpy as np
-
 from anchor_adapters.config import Config
 from anchor_adapters.labels.dataset import ReadOptions, sound_boxes
 from anchor_core.boxes import Boxes
 from anchor_core.errors import AnchorError, MissingTool, NoAnchors
 from anchor_core.findings import Finding, count_findings
-from anchor_core.levels import flatten
 from anchor_core.measure import measure
 from anchor_core.propose import MIN_BOXES, SAMPLE_BOXES
 from anchor_plugin.progress import Progress
 from anchor_plugin.reviewing.result import Review, Side
 from anchor_plugin.sources import Paths, read_datasets
-from anchor_plugin.trained import trained_levels
+from anchor_plugin.trained import agree, trained_levels
 from anchor_plugin.unified import unified_diff
 
 if TYPE_CHECKING:
@@ -28,7 +25,6 @@ if TYPE_CHECKING:
 
 Opener = Callable[[], Union[Config, "AnchorFreeModel", None]]
 MIN_LOSS = 0.04  # the least that is called clearly worse, under any rule
-HALF_PRECISION = 2e-3
 
 
 def compare(name: str, open_old: Opener, open_new: Opener, data: Paths) -> Review:
@@ -39,6 +35,11 @@ def compare(name: str, open_old: Opener, open_new: Opener, data: Paths) -> Revie
     findings = [
         replace(f, message=f"{f.message} (as before)", is_fault=False) if f.kind in inherited else f
         for f in findings
+    ]
+    findings += [
+        Finding("no old", f"nothing to compare with: {finding.message}", is_fault=False)
+        for finding in old_findings
+        if new and not old
     ]
     sides = [Side(config.anchors.levels) if config else Side() for config in (old, new)]
     if old and new:
@@ -80,8 +81,7 @@ def compare(name: str, open_old: Opener, open_new: Opener, data: Paths) -> Revie
 
 def compare_with_checkpoint(config: Config, checkpoint: Path) -> Review:
     levels, is_recorded = trained_levels(checkpoint)
-    ours, theirs = flatten(config.anchors.levels)[:2], flatten(levels)[:2]
-    if all(a.shape == b.shape and np.allclose(a, b, HALF_PRECISION, 0.01) for a, b in zip(ours, theirs)):
+    if agree(config.anchors.levels, levels):
         finding = Finding("agree", "the config and the checkpoint have the same anchors", is_fault=False)
         levels = config.anchors.levels
     elif is_recorded and config.restores_anchors:

@@ -42,15 +42,13 @@ class Review:
     @property
     def conclusion(self) -> str:
         kinds = {finding.kind for finding in self.findings if finding.is_fault}
+        if kinds == {"worse"}:
+            return "Clearly worse."
         if kinds:
-            return (
-                "Clearly worse."
-                if kinds == {"worse"}
-                else "The two disagree."
-                if kinds == {"disagree"}
-                else "Broken."
-            )
-        return "Fine." if self.new.fit else "No fault found; the fit to data was not judged."
+            return "The two disagree." if kinds == {"disagree"} else "Broken."
+        if not self.new.fit:
+            return "No fault found; the fit to data was not judged."
+        return "Fine." if self.old.fit else "No fault found; there was no earlier fit to compare with."
 
     def to_dict(self) -> dict[str, Any]:
         sides = {
