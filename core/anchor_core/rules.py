@@ -146,7 +146,7 @@ class SideRatio(Rule):
 
     @property
     def min_gain(self) -> float:
-        return 0.08
+        return 0.12  # a gain of 0.11 brought no AP in the training benchmark
 
     def quality(self, anchors_wh_px: Array, boxes_wh_px: Array, strides_px: Array) -> Array:
         ratio = side_ratio(anchors_wh_px, boxes_wh_px)
