@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
@@ -54,29 +55,26 @@ def live_leaves(dataset: Any) -> list[Any]:
 
 
 def read_live(dataset: Any, source: str, options: ReadOptions) -> Dataset:
-    records = [dataset.get_data_info(number) for number in range(len(dataset))]
-    images = [image for record in records for image in record.get("images", [record])]  # videos hold frames
-    found = [
-        (number, item["bbox_label"], item.get("ignore_flag", 0), *item["bbox"])
-        for number, image in enumerate(images)
-        for item in image.get("instances", [])
-    ]
-    table = np.array(found, float).reshape(-1, 7).T
+    found, sizes_px = array("d"), array("d")
+    paths: list[str] = []
+    # Each record is a fresh copy with all its masks, so none is kept.
+    for record in map(dataset.get_data_info, range(len(dataset))):
+        for image in record.get("images", [record]):  # videos hold frames
+            for item in image.get("instances", []):
+                found.fromlist([len(paths), item["bbox_label"], item.get("ignore_flag", 0), *item["bbox"]])
+            sizes_px.extend((image.get("width") or 0, image.get("height") or 0))
+            paths.append(str(image.get("img_path")))
+    table = np.array(found).reshape(-1, 7).T
     image_index, class_index, flagged = table[:3].astype(np.intp)
-    sizes_px = [(image.get("width") or 0, image.get("height") or 0) for image in images]
-    image_wh_px = np.array(sizes_px, float).reshape(-1, 2).T
+    image_wh_px = np.array(sizes_px).reshape(-1, 2).T
     unsized = np.flatnonzero(np.minimum(*image_wh_px) <= 0)
-    image_wh_px[:, unsized] = image_sizes_px([images[number]["img_path"] for number in unsized])
+    image_wh_px[:, unsized] = image_sizes_px([paths[number] for number in unsized])
 
     names = list(dataset.metainfo.get("classes") or ())
     names += [f"class {number}" for number in range(len(names), class_index.max(initial=0) + 1)]
     rows = Rows.from_pixels(
-        table[3:],
-        image_index,
-        class_index,
-        image_wh_px,
-        lambda row: str(images[image_index[row]].get("img_path")),
+        table[3:], image_index, class_index, image_wh_px, lambda row: paths[image_index[row]]
     )
     skipped = Tallies()
     faults = [] if options.include_ignored else [(IGNORED, (flagged > 0) | (class_index < 0))]
-    return Dataset(source, rows.checked(names, skipped, faults), len(images), skipped)
+    return Dataset(source, rows.checked(names, skipped, faults), len(paths), skipped)
