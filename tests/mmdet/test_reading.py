@@ -37,6 +37,8 @@ def dataset(text):
         ("model = dict(rpn_head=dict(anchor_generator=dict(octave_base_scale=4)))", "set the other to None"),
         ("model = dict(rpn_head=dict(anchor_generator=dict(strides=8)))", "wrong form"),
         ("model = dict(train_cfg=dict(rpn=dict(assigner=dict(type='Odd'))))", "we do not model Odd"),
+        ("model = dict(train_cfg=dict(rpn=dict(assigner=dict(min_pos_iou='x'))))", "wrong form"),
+        (f"_base_.{PIPELINE}.append(dict(type='Resize', scale=(1e308, 9)))", "Resize needs sizes from"),
         ("train_dataloader = dict(dataset=dict(ann_file='no.json'))", "no.json do not exist"),
         ("train_dataloader = dict(dataset=dict(type='Mine'))", "Mine can be read only through MMDetection"),
         ("train_dataloader = dict(dataset=dict(metainfo=None))", "expects the classes 'person', 'bicycle'"),

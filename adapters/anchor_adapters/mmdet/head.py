@@ -67,10 +67,10 @@ class Head:
     def rule(self) -> Rule:
         name = kind(self.settings)
         if name.startswith(("YOLOv5", "YOLOv7")):
-            return SideRatio(self.settings.get("prior_match_thr", 4.0))
+            return SideRatio(float(self.settings.get("prior_match_thr", 4.0)))
         assigner = self._assigner()
         if kind(assigner) == "ATSSAssigner":
-            return Atss(top_k=assigner["topk"])
+            return Atss(top_k=int(assigner["topk"]))
         if kind(assigner) not in ("MaxIoUAssigner", "ApproxMaxIoUAssigner", "GridAssigner"):
             what = (
                 f"we do not model {kind(assigner)}"
@@ -81,7 +81,7 @@ class Head:
         fallback_iou = (
             assigner.get("min_pos_iou", 0.0) if assigner.get("match_low_quality", True) else math.inf
         )
-        return GridIou(assigner["pos_iou_thr"], fallback_iou, ADAPTIVE_HEADS.get(name, ""))
+        return GridIou(float(assigner["pos_iou_thr"]), float(fallback_iou), ADAPTIVE_HEADS.get(name, ""))
 
     def changes(self, family: Family) -> dict[KeyPath, Any]:
         """Every key to set for these anchors, with those that depend on them."""

@@ -37,7 +37,7 @@ PLAIN_RESIZES = (
 )
 WRAPPERS = ("Compose", "TransformBroadcaster", "KeyMapper", "RandomOrder", "Albu", "OneOf")
 DRAWN_SIZES = 16  # a continuous range of sizes is stood in for by this many
-NATIVE_LIMIT_PX = 4096
+NATIVE_LIMIT_PX, MAX_SIDE_PX = 4096, 1_000_000
 
 
 class Pipeline:
@@ -111,6 +111,8 @@ class Pipeline:
             return (Scale("keep-ratio", tuple(pair(side) for side in _spread(*t["random_size_range"]))),)
         else:
             return None
+        if not all(0 < side < MAX_SIDE_PX for size in sizes_px for side in size):
+            raise AnchorError(f"{name} needs sizes from 1 to {MAX_SIDE_PX:,} px")
         # Testing uses the nominal size, or the largest of a choice.
         plain_px = max(map(pair, t["scale"])) if name == "RandomResize" and not t.get("ratio_range") else None
         self._plain = mode, plain_px or (pair(t["scale"]) if "scale" in t else max(sizes_px, key=math.prod))
