@@ -57,9 +57,9 @@ def misfit(wh_px: Array, low_px: Array | float, high_px: Array | float) -> Array
     return factor
 
 
-def same_anchors(levels: Sequence[Level], others: Sequence[Level]) -> bool:
-    """To a hundredth of a pixel."""
+def same_anchors(levels: Sequence[Level], others: Sequence[Level], slack_share: float = 1e-6) -> bool:
+    """To a hundredth of a pixel, plus `slack_share` of each value."""
     return all(
-        ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=1e-6, atol=0.01)
+        ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=slack_share, atol=0.01)
         for ours, theirs in zip(flatten(levels), flatten(others))
     )

@@ -17,9 +17,10 @@ from anchor_adapters.files import read_config
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.labels.formats import read_labels
 from anchor_core.errors import AnchorError
+from anchor_core.levels import same_anchors
 from anchor_core.resize import Mode
 from anchor_plugin.choices import DEFAULT_IMGSZ, require_sizes
-from anchor_plugin.trained import agree, trained_levels
+from anchor_plugin.trained import HALF_PRECISION, trained_levels
 
 # The other adapters are imported where they are used: their libraries would slow every start.
 if TYPE_CHECKING:
@@ -101,7 +102,7 @@ def _standing_for(weights: Path, stock: Config | AnchorFreeModel) -> Config | An
         levels = trained_levels(weights)[0]
     except (AnchorError, OSError):
         return stock  # not downloaded yet, or anchor-free
-    if not (isinstance(stock, Config) and agree(stock.anchors.levels, levels)):
+    if not (isinstance(stock, Config) and same_anchors(stock.anchors.levels, levels, HALF_PRECISION)):
         raise AnchorError(
             f"{weights} has other anchors than {stock.path}: give the YAML that it was trained with"
         )

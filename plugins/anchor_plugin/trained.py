@@ -2,22 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from anchor_core.errors import AnchorError
-from anchor_core.levels import Level, flatten
+from anchor_core.levels import Level
 
 HALF_PRECISION = 2e-3
-
-
-def agree(levels: Sequence[Level], trained: Sequence[Level]) -> bool:
-    return all(
-        ours.shape == theirs.shape and np.allclose(ours, theirs, HALF_PRECISION, 0.01)
-        for ours, theirs in zip(flatten(levels)[:2], flatten(trained)[:2])
-    )
 
 
 def trained_levels(path: Path) -> tuple[tuple[Level, ...], bool]:

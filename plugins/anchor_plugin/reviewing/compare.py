@@ -12,12 +12,13 @@ from anchor_adapters.labels.dataset import ReadOptions, sound_boxes
 from anchor_core.boxes import Boxes
 from anchor_core.errors import AnchorError, MissingTool, NoAnchors
 from anchor_core.findings import Finding, count_findings
+from anchor_core.levels import same_anchors
 from anchor_core.measure import measure
 from anchor_core.propose import MIN_BOXES, SAMPLE_BOXES
 from anchor_plugin.progress import Progress
 from anchor_plugin.reviewing.result import Review, Side
 from anchor_plugin.sources import Paths, read_datasets
-from anchor_plugin.trained import agree, trained_levels
+from anchor_plugin.trained import HALF_PRECISION, trained_levels
 from anchor_plugin.unified import unified_diff
 
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ def compare(name: str, open_old: Opener, open_new: Opener, data: Paths) -> Revie
 
 def compare_with_checkpoint(config: Config, checkpoint: Path) -> Review:
     levels, is_recorded = trained_levels(checkpoint)
-    if agree(config.anchors.levels, levels):
+    if same_anchors(config.anchors.levels, levels, HALF_PRECISION):
         finding = Finding("agree", "the config and the checkpoint have the same anchors", is_fault=False)
         levels = config.anchors.levels
     elif is_recorded and config.restores_anchors:
