@@ -38,8 +38,9 @@ def test_voc_as_people_save_it(xml):
     assert (sizes_px(read()), read().boxes.class_names) == ([(20, 40)], ("猫",))
 
 
-def test_voc_finds_the_image_that_gives_a_missing_size():
-    put_image("images/a.b.PNG")
+@pytest.mark.parametrize("suffix", ["PNG", "Jpg"])
+def test_voc_finds_the_image_that_gives_a_missing_size(suffix):
+    put_image(f"images/a.b.{suffix}")
     put("Annotations/a.b.xml", XML.replace(SIZE, ""))
     assert sizes_px(read()) == [(20, 40)]
 
@@ -105,10 +106,19 @@ def test_coco_skips():
 
 
 @pytest.mark.parametrize(
-    "text", ["", "[]", "{}", coco()[:-9], '{"x":' + "[" * 100_000, b"\xff\xfe{"], ids=range(6)
+    ("text", "line"),
+    [
+        ("", ""),
+        ("[]", ""),
+        ("{}", ""),
+        (coco()[:-9], ""),
+        ('{"x":' + "[" * 100_000, ""),
+        (b"\xff\xfe{", ":1"),
+    ],
+    ids=range(6),
 )
-def test_not_coco(text):
-    with pytest.raises(AnchorError, match=r"a\.json(:1)?: .*expected COCO JSON"):
+def test_not_coco(text, line):
+    with pytest.raises(AnchorError, match=rf"a\.json{line}: .*expected COCO JSON"):
         read(put("a.json", text))
 
 

@@ -112,5 +112,7 @@ def _image_of(path: str) -> str:
     folders = (xml.parent, xml.parent.parent / "JPEGImages", xml.parent.parent / "images")
     # Trying each suffix, since listing a folder for every file would take quadratic time.
     suffixes = ["jpg", *sorted(IMAGE_SUFFIXES)]
-    names = [f"{xml.stem}.{suffix}" for suffix in (*suffixes, *map(str.upper, suffixes))]
+    names = [
+        f"{xml.stem}.{suffix}" for suffix in (*suffixes, *map(str.upper, suffixes), *map(str.title, suffixes))
+    ]
     return next(filter(os.path.isfile, (f"{folder}/{name}" for name in names for folder in folders)), "")
