@@ -1,5 +1,6 @@
 """Test data, and the outside things that some tests need."""
 
+import contextlib
 import csv
 import functools
 import gzip
@@ -34,10 +35,11 @@ def program(name):
 
 
 def module(name):
-    try:
-        return importlib.import_module(name)
-    except ImportError:
-        return missing(f"{name}; tests/run installs it if it finds micromamba, mamba or conda")
+    with contextlib.suppress(ImportError):
+        found = importlib.import_module(name)
+        if found.__spec__.origin:  # our own tests/mmdet and tests/ultralytics import as empty packages
+            return found
+    return missing(f"{name}; tests/run installs it if it finds micromamba, mamba or conda")
 
 
 @functools.cache
