@@ -16,6 +16,9 @@ class Family(Protocol):
     @property
     def levels(self) -> tuple[Level, ...]: ...
 
+    def with_counts(self, scales: int | None, ratios: int | None) -> Family:
+        """Another form to fit. None keeps a count, and new values are placeholders."""
+
     def fitted(self, rule: Rule, bins: Bins, input_wh_px: Pair, *, min_share: float, seed: int) -> Family:
         """The same form with the best values, rounded as they will be written.
 

@@ -9,6 +9,7 @@ from itertools import chain
 import numpy as np
 
 from anchor_core.bins import Bins
+from anchor_core.errors import AnchorError
 from anchor_core.geometry import MIN_SIDE_PX, Array, Pair, as_wh, by_area
 from anchor_core.levels import SHORT_SIDE_OF_SIZE, Level, band_size_px, bands_px
 from anchor_core.rules import Rule
@@ -23,6 +24,11 @@ TWIN_IOU_ONE_TRAINED, TWIN_IOU_BOTH_TRAINED = 0.6, 0.9
 @dataclass(frozen=True)
 class FreePairs:
     levels: tuple[Level, ...]
+
+    def with_counts(self, scales: int | None, ratios: int | None) -> FreePairs:
+        if scales or ratios:
+            raise AnchorError("these anchors are width,height pairs, not scales and ratios: use -k")
+        return self
 
     def fitted(
         self,
@@ -49,7 +55,8 @@ class FreePairs:
             side_range_px=(MIN_SIDE_PX, np.reshape(input_wh_px, (2, 1, 1))),
             shift=_uncounted_length,
         )
-        wh_px = space.anchors_wh_px(search(space, rule, bins, seed=seed, rounds=3))[:, :, 0]
+        # The bands leave few optima: further rounds raise no held-out score.
+        wh_px = space.anchors_wh_px(search(space, rule, bins, seed=seed, rounds=1))[:, :, 0]
         if rule.band_low_strides < 1:  # such bands overlap too far to order the levels
             wh_px = wh_px[:, np.argsort(wh_px[0] * wh_px[1], kind="stable")]
             wh_px *= band_size_px(wh_px).clip(*as_wh(bands)[:, level_index]) / band_size_px(wh_px)

@@ -12,9 +12,7 @@ from anchor_core.detector import Detector
 from anchor_core.errors import AnchorError
 from anchor_core.family import Family
 from anchor_core.pairs import FreePairs
-from anchor_core.scales import ScalesRatios
 from anchor_core.search import FINE_BINS
-from anchor_core.ssd import SsdSizes
 
 # An anchor must be best for this share of the boxes, and for this many, or it is spent on outliers.
 MIN_ANCHOR_SHARE, MIN_ANCHOR_BOXES = 0.01, 5
@@ -72,11 +70,8 @@ class Recipe:
         asked = [count for count in (self.num_scales, self.num_ratios) if count is not None]
         if not all(1 <= count <= MAX_PER_AXIS for count in asked):
             raise AnchorError(f"--num-scales and --num-ratios take 1 to {MAX_PER_AXIS}")
-        if not isinstance(present, (ScalesRatios, SsdSizes)):
-            if asked:
-                raise AnchorError("these anchors are width,height pairs, not scales and ratios: use -k")
-            return present
-        if self.k is not None or self.is_textbook or self.assign == "size":
+        needs_pairs = self.k is not None or self.is_textbook or self.assign == "size"
+        if needs_pairs and not isinstance(present, FreePairs):
             raise AnchorError(
                 "-k, --algorithm and --assign are for width,height pairs: use --num-scales or --num-ratios"
             )

@@ -53,7 +53,6 @@ class ScalesRatios:
         return self.cell.levels(self.strides_px, self._sizes_px())
 
     def with_counts(self, scales: int | None, ratios: int | None) -> ScalesRatios:
-        """Another form to fit. New values are placeholders."""
         return replace(self, scales=recount(self.scales, scales), ratios=recount(self.ratios, ratios))
 
     def fitted(

@@ -6,17 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Any, Callable
 
 from anchor_adapters.config import Config
 from anchor_adapters.labels.dataset import ReadOptions, sound_boxes
-from anchor_core.coverage import cover
 from anchor_core.errors import AnchorError
 from anchor_core.levels import Level
 from anchor_core.presets import PRESETS
 from anchor_core.propose import propose
 from anchor_core.recipe import Recipe
-from anchor_plugin.advice import Advice
 from anchor_plugin.choices import require_choices
 from anchor_plugin.progress import Progress
 from anchor_plugin.sources import (
@@ -29,9 +27,12 @@ from anchor_plugin.sources import (
     read_datasets,
 )
 from anchor_plugin.trained import trained_levels
-from anchor_plugin.unified import unified_diff
 from anchor_plugin.verdict import DataSummary, Verdict
-from anchor_plugin.writing import Written, write_edit
+
+# What only some runs need is imported where it is used, for a quick start.
+if TYPE_CHECKING:
+    from anchor_plugin.advice import Advice
+    from anchor_plugin.writing import Written
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ def diff(config: PathLike, **options: Any) -> Verdict | Advice:
     """The verdict, with the edit as a unified diff. Writes nothing."""
 
     def add_diff(opened: Config, verdict: Verdict) -> Verdict:
+        from anchor_plugin.unified import unified_diff
+
         return replace(
             verdict, diff=unified_diff(opened.path, opened.text, opened.edit(verdict.proposal.fitted))
         )
@@ -79,6 +82,7 @@ def patch(
     config: PathLike, *, output: PathLike | None = None, in_place: bool = False, **options: Any
 ) -> Verdict | Advice:
     """Make the edit if the verdict is change, keeping the old file beside it."""
+    from anchor_plugin.writing import write_edit
 
     def apply(opened: Config, verdict: Verdict) -> Verdict:
         edit = partial(opened.edit, verdict.proposal.fitted)
@@ -96,6 +100,7 @@ def patch(
 def hook(config: PathLike, *, output: PathLike | None = None) -> Written:
     """Add the training hook to an MMDetection config."""
     from anchor_adapters.mmdet.config import MmdetConfig
+    from anchor_plugin.writing import write_edit
 
     opened = open_config(Path(config), ConfigOptions())
     if not isinstance(opened, MmdetConfig):
@@ -124,6 +129,9 @@ def _judge(path: Path, options: Options, on_change: Callable[[Config, Verdict], 
     datasets = read_datasets(options.data, reading) or config.read_data(reading)
     boxes, notes = sound_boxes(datasets), tuple(config.notes(datasets))
     if not isinstance(config, Config):
+        from anchor_core.coverage import cover
+        from anchor_plugin.advice import Advice
+
         coverage = cover(config.grid, boxes)
         return Advice(config.path, DataSummary.of(datasets), coverage, config.small_box_fate, notes, boxes)
     detector = config.detector

@@ -17,7 +17,7 @@ Add = Callable[..., Any]
 
 
 def parse(words: Sequence[str]) -> dict[str, Any]:
-    parser = _parser()
+    parser = _parser(words)
     options, extra = parser.parse_known_args(words)
     if extra:
         is_dataset = "config" in options and not extra[0].startswith("-")
@@ -26,7 +26,7 @@ def parse(words: Sequence[str]) -> dict[str, Any]:
     return vars(options)
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
     description = "Says whether a detector's anchors suit your data, and patches its config if not."
     parser = argparse.ArgumentParser(prog="anchor-plugin", description=description)
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
@@ -49,7 +49,7 @@ def _parser() -> argparse.ArgumentParser:
         command = commands.add_parser(
             name, help=summary, description=summary, argument_default=argparse.SUPPRESS
         )
-        for group in groups:
+        for group in groups if name in words else ():
             group(command.add_argument)
     return parser
 

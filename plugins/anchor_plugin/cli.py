@@ -7,21 +7,19 @@ import shlex
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
+import anchor_plugin as api
 from anchor_adapters.files import to_bytes
 from anchor_core.errors import AnchorError
-from anchor_plugin import api
-from anchor_plugin.advice import Advice
 from anchor_plugin.arguments import parse
-from anchor_plugin.clustering import fit, sweep
-from anchor_plugin.deployment import export
-from anchor_plugin.report.api import PLOT_SUFFIXES, REPORT_SUFFIXES, require_target, write_plot, write_report
-from anchor_plugin.report.scene import Result
-from anchor_plugin.reviewing.api import review, review_since
+from anchor_plugin.report.targets import PLOT_SUFFIXES, REPORT_SUFFIXES, require_target
 from anchor_plugin.text import fit_text, levels_text, printable, sweep_text, verdict_text, wrap
 from anchor_plugin.verdict import Verdict, levels_dict
-from anchor_plugin.writing import Written
+
+if TYPE_CHECKING:
+    from anchor_plugin.report.scene import Result
+    from anchor_plugin.writing import Written
 
 OK, ATTENTION, ERROR, INTERRUPTED = 0, 1, 2, 130
 
@@ -51,9 +49,9 @@ class Output:
             raise AnchorError("a report or plot is for one config: name it after --base")
         for result in results:
             if self._report:
-                write_report(result, self._report, worst_images=self._worst_images, command=self._command)
+                api.write_report(result, self._report, worst_images=self._worst_images, command=self._command)
             if self._plot:
-                write_plot(result, self._plot)
+                api.write_plot(result, self._plot)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -79,7 +77,7 @@ def _judge(command: str, output: Output, options: dict[str, Any]) -> int:
     verdict = getattr(api, command)(**options)
     if output.as_json:
         output.say(verdict.to_dict(), "")
-    elif isinstance(verdict, Advice):
+    elif not isinstance(verdict, Verdict):
         _say(verdict.text(), sys.stdout if command == "check" else sys.stderr)
     else:
         _say(verdict_text(verdict), sys.stderr if command == "diff" else sys.stdout)
@@ -90,23 +88,23 @@ def _judge(command: str, output: Output, options: dict[str, Any]) -> int:
     output.draw(verdict)
     if command == "check":
         return ATTENTION if verdict.change else OK
-    return ERROR if isinstance(verdict, Advice) else OK  # an anchor-free model has nothing to edit
+    return OK if isinstance(verdict, Verdict) else ERROR  # an anchor-free model has nothing to edit
 
 
 def _show(output: Output, options: dict[str, Any]) -> int:
     form = options.pop("form", None)
     levels = api.show(**options)
-    output.say(levels_dict(levels), export(levels, form) if form else levels_text(levels))
+    output.say(levels_dict(levels), api.export(levels, form) if form else levels_text(levels))
     return OK
 
 
 def _fit(output: Output, options: dict[str, Any]) -> int:
     if isinstance(options.get("k"), range):
-        swept = sweep(ks=options.pop("k"), **options)
+        swept = api.sweep(ks=options.pop("k"), **options)
         output.say(swept.to_dict(), sweep_text(swept))
         output.draw(swept)
     else:
-        result = fit(**options)
+        result = api.fit(**options)
         output.say(result.to_dict(), fit_text(result))
         output.draw(result)
     return OK
@@ -115,9 +113,9 @@ def _fit(output: Output, options: dict[str, Any]) -> int:
 def _review(output: Output, options: dict[str, Any]) -> int:
     files, as_markdown = options.pop("files", []), options.pop("format", "") == "markdown"
     if "base" in options:
-        reviews = review_since(configs=files, **options)
+        reviews = api.review_since(configs=files, **options)
     elif len(files) == 2:
-        reviews = [review(*files, **options)]
+        reviews = [api.review(*files, **options)]
     else:
         raise AnchorError("give OLD and NEW, or --base and a git revision")
     failed = any(each.failed for each in reviews)

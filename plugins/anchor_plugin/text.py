@@ -5,13 +5,16 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from anchor_core.geometry import MIN_SIDE_PX, Pair
 from anchor_core.levels import Level, all_anchors
 from anchor_core.measure import LOW_MEAN_IOU, Measure
 from anchor_core.presets import PRESETS
-from anchor_plugin.fits import Fit, Sweep
 from anchor_plugin.verdict import DataSummary, Verdict
+
+if TYPE_CHECKING:
+    from anchor_plugin.fits import Fit, Sweep
 
 COLUMNS, LABEL_COLUMNS, BAR_COLUMNS = 79, 10, 50
 WORST_CLASSES = 3

@@ -13,7 +13,8 @@ from anchor_core.pairing import paired
 from anchor_core.propose import propose
 from anchor_core.recipe import Recipe
 from anchor_plugin.advice import Advice
-from anchor_plugin.report.api import can_draw, write_report
+from anchor_plugin.report.api import write_report
+from anchor_plugin.report.targets import can_draw
 from anchor_plugin.verdict import Verdict
 from anchor_plugin.writing import write_output
 

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from anchor_core.assign import counts_by_size, deal, equal_counts
 from anchor_core.boxes import Boxes, snap_shares
