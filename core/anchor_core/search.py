@@ -74,7 +74,8 @@ def search(space: Space, rule: Rule, bins: Bins, *, seed: int, rounds: int) -> A
         moved = space.groups[:, None] == rng.choice(space.groups, STARTS)
         fresh = space.draw(coarse, STARTS, rng)
         starts = np.where(moved, fresh, best[:, np.arange(STARTS) % SURVIVORS])
-    return _best(space, rule, fine, _climb(space, rule, fine, best[:, :2], 0.01, 20), 1)
+    finalists = best[:, : min(rounds, 2)]
+    return _best(space, rule, fine, _climb(space, rule, fine, finalists, 0.01, 20), 1)
 
 
 def _best(space: Space, rule: Rule, bins: Bins, params: Array, count: int) -> Array:

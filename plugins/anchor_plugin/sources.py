@@ -15,7 +15,6 @@ from anchor_adapters.darknet.config import DarknetConfig
 from anchor_adapters.darknet.data import DataFile
 from anchor_adapters.files import read_config
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
-from anchor_adapters.labels.formats import read_labels
 from anchor_core.errors import AnchorError
 from anchor_core.levels import same_anchors
 from anchor_core.resize import Mode
@@ -151,4 +150,6 @@ def _read(path: Path, options: ReadOptions) -> list[Dataset]:
         return [DataFile.load(path).read(options)]
     if suffix == ".py":
         return open_config(path, ConfigOptions()).read_data(options)
+    from anchor_adapters.labels.formats import read_labels
+
     return [read_labels(path, options)]
