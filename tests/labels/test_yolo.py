@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
@@ -173,6 +175,27 @@ def test_files_keep_their_places_however_they_are_read(monkeypatch, worth_sharin
     assert dataset.boxes.class_index.tolist() == [0, 9, 0, 8, 0, 7, 0, 6, 0, 5]
     assert (skipped(dataset), seen) == ({"not a YOLO row": (2, "./3.txt:3")}, [4, 5])
     assert len(threads) > 1 or not wait_s
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there are the files shared among processes")
+@pytest.mark.parametrize(
+    ("victim", "status", "said"), [("os.getpid()", 2, "out of memory"), ("parent", -9, "")]
+)
+def test_a_killed_process_leaves_none_hanging(victim, status, said):
+    script = f"""
+import itertools, os, sys
+from anchor_adapters.labels import batches, pairing
+from anchor_plugin.cli import main
+
+batches.TRIAL_FILES, batches.WORTH_SHARING_S = 1, -1
+batches.time.thread_time = itertools.count(step=1000).__next__  # so busy that no disk is the limit
+parent, real = os.getpid(), pairing.read_small
+pairing.read_small = lambda path: real(path) if os.getpid() == parent else os.kill({victim}, 9)
+sys.exit(main(["fit", "labels", "--resize", "stretch"]))
+"""
+    put("labels/a.txt", CLEAN), put("labels/b.txt", CLEAN)
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
+    assert done.returncode == status and said in done.stderr
 
 
 def test_too_many_boxes_are_refused(monkeypatch):

@@ -39,24 +39,36 @@ def _shared(
     read: Callable[[Sequence[str]], R], batches: list[Sequence[str]], is_waiting: bool
 ) -> Iterator[R]:
     import multiprocessing
-    from multiprocessing.pool import ThreadPool
+    from concurrent import futures
 
     # Only a fork starts quickly, and it is safe only on Linux with no other thread running.
     can_fork = sys.platform == "linux" and threading.active_count() == 1
-    if not is_waiting and (not can_fork or multiprocessing.current_process().daemon):
+    pool: futures.Executor
+    if is_waiting:
+        pool = futures.ThreadPoolExecutor(WAITING_THREADS)
+    elif can_fork and not multiprocessing.current_process().daemon:
+        processes = min(len(os.sched_getaffinity(0)), MOST_PROCESSES)
+        pool = futures.ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _follow_parent)
+    else:
         yield from map(read, batches)
         return
-    processes = min(len(os.sched_getaffinity(0)), MOST_PROCESSES) if can_fork else 1
-    with (
-        ThreadPool(WAITING_THREADS)
-        if is_waiting
-        else multiprocessing.get_context("fork").Pool(processes, _leave_interrupts) as pool
-    ):
-        yield from pool.imap(read, batches)
+    try:
+        yield from pool.map(read, batches)
+    except futures.BrokenExecutor as error:  # the system kills a worker when memory runs out
+        raise MemoryError from error
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
-def _leave_interrupts() -> None:
-    """Ctrl-C is the parent's to handle, or each worker would print a traceback."""
+def _follow_parent() -> None:
+    """Ctrl-C is the parent's to handle, or each worker would print a traceback. Workers end when it does."""
+    import multiprocessing
     import signal
 
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
