@@ -9,5 +9,9 @@ class NoAnchors(AnchorError):
     """A sound config that has no anchors, or none that we model."""
 
 
+class NotAConfig(AnchorError):
+    """A file of another kind, as opposed to a config with a fault."""
+
+
 class MissingTool(AnchorError):
     """An optional library is needed, so nothing is known of the input."""

@@ -15,7 +15,7 @@ from anchor_adapters.darknet.config import DarknetConfig
 from anchor_adapters.darknet.data import DataFile
 from anchor_adapters.files import read_config
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
-from anchor_core.errors import AnchorError
+from anchor_core.errors import AnchorError, NotAConfig
 from anchor_core.levels import same_anchors
 from anchor_core.resize import Mode
 from anchor_plugin.choices import DEFAULT_IMGSZ, require_sizes
@@ -74,9 +74,9 @@ def open_config(
     """`texts` stands in for files, by their real paths."""
     suffix = Path(BACKUP_SUFFIX.sub("", str(path))).suffix.lower()
     if suffix in (".data", ".json", ".txt") or path.is_dir():
-        raise AnchorError(f"{path} is a dataset: give the detector's config first, and this with --data")
+        raise NotAConfig(f"{path} is a dataset: give the detector's config first, and this with --data")
     if suffix in (".pth", ".weights"):
-        raise AnchorError(f"{path} holds weights: give the config that they were trained with")
+        raise NotAConfig(f"{path} holds weights: give the config that they were trained with")
     if suffix in (*YAML_SUFFIXES, ".pt"):
         from anchor_adapters.ultralytics.stock import resolve_model
 
@@ -116,14 +116,14 @@ def _open_yaml(path: Path, text: str, options: ConfigOptions) -> Config | Anchor
 
     model = Document(path, text)
     if "head" not in model.values and "train" in model.values:
-        raise AnchorError(
+        raise NotAConfig(
             f"{path} is a dataset. Name the model that you will train on it, or cluster its boxes:\n"
             f"  anchor-plugin check yolov5s.yaml --data {path}   # YOLOv5, v3 and v7 have anchors\n"
             f"  anchor-plugin check yolo11n.yaml --data {path}   # YOLOv8, 11 and 26 have none\n"
             f"  anchor-plugin fit {path}"
         )
     if "head" not in model.values:
-        raise AnchorError(f"{model.path} is not a model: it has no `backbone` and `head`")
+        raise NotAConfig(f"{model.path} is not a model: it has no `backbone` and `head`")
     imgsz = DEFAULT_IMGSZ if options.imgsz is None else options.imgsz
     require_sizes([imgsz], options.strides)
     if HeadLayer.of(model).has_anchors:

@@ -119,9 +119,20 @@ def test_a_backup_is_read_as_the_config_it_was(example, framework, name):
     assert anchor_plugin.review(name, verdict.backup).conclusion == "Clearly worse."
 
 
-def test_an_unreadable_old_config_is_not_passed_over(example):
+@pytest.mark.parametrize("old", ["notes.md", "obj.data", "images", "hyp.yaml", "typo.yaml", "a.weights"])
+def test_an_old_file_that_is_no_config_is_an_error(example, run, old):
     example("darknet")
-    assert "nothing to compare with: notes.md" in anchor_plugin.review(put("notes.md"), "small.cfg").text()
+    put("notes.md", "Words"), put("hyp.yaml", "lr0: 0.01"), put("a.weights")
+    ran = run("review", old, "small.cfg")
+    assert (ran.status, ran.out) == (2, "")
+    assert old in ran.err
+
+
+def test_mending_a_broken_config_passes_and_says_what_was_not_compared(example, run):
+    example("darknet")
+    ran = run("review", put("old.cfg", Path("small.cfg").read_text().replace("10,13", "10 13")), "small.cfg")
+    assert ran.status == 0
+    assert "nothing to compare with: old.cfg:" in ran.said
 
 
 def test_a_new_input_size_is_noticed(example, run):

@@ -18,7 +18,7 @@ from anchor_adapters.darknet.syntax import parse
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.labels.nearby import choose_dataset
 from anchor_core.detector import Detector
-from anchor_core.errors import AnchorError
+from anchor_core.errors import AnchorError, NotAConfig
 from anchor_core.family import Family
 from anchor_core.findings import Finding, level_findings
 from anchor_core.levels import same_anchors
@@ -35,7 +35,8 @@ class DarknetConfig(Config):
         self.path, self.text = path, text
         self._sections = sections = parse(text, path)[1:]
         if not sections or sections[0].name not in ("net", "network"):
-            raise AnchorError(f"{path}: not a Darknet cfg: its first section must be [net], in lower case")
+            kind = AnchorError if sections else NotAConfig
+            raise kind(f"{path}: not a Darknet cfg: its first section must be [net], in lower case")
         net, *layers = sections
         self.heads = heads = read_heads(layers)
         if not heads:

@@ -6,7 +6,7 @@ import re
 from importlib.util import find_spec
 from pathlib import Path
 
-from anchor_core.errors import AnchorError
+from anchor_core.errors import NotAConfig
 
 SCALE_LETTER = re.compile(r"(?<=\d)[nsmblx](?=u?6?u?(-|$))")
 
@@ -33,8 +33,8 @@ def resolve_model(path: Path) -> Path:
             if found.stem.lower() == name:
                 return found
     if is_weights:
-        raise AnchorError(f"{path}: give the model's YAML, as this is no stock model of an installed package")
-    raise AnchorError(
+        raise NotAConfig(f"{path}: give the model's YAML, as this is no stock model of an installed package")
+    raise NotAConfig(
         f"{path}: no such file, and no stock model of an installed `yolov5` or `ultralytics` package"
     )
 

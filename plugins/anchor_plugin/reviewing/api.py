@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from anchor_adapters.config import Config
-from anchor_core.errors import AnchorError
+from anchor_core.errors import AnchorError, NotAConfig
 from anchor_plugin.reviewing.compare import compare, compare_with_checkpoint
 from anchor_plugin.reviewing.result import Review
 from anchor_plugin.sources import ConfigOptions, PathLike, Paths, file_errors, is_checkpoint, open_config
+
+if TYPE_CHECKING:
+    from anchor_adapters.ultralytics.anchor_free import AnchorFreeModel
 
 
 @file_errors()
@@ -43,13 +47,14 @@ def review_since(
         path.stat()
     require_configs(paths)
     then = revision.texts()
+
+    def as_it_was(path: Path) -> Config | AnchorFreeModel | None:
+        with suppress(NotAConfig):
+            return open_config(path, settings, then) if revision.has(path) else None
+        return None
+
     reviews = [
-        compare(
-            str(path),
-            partial(open_config, path, settings, then) if revision.has(path) else lambda: None,
-            partial(open_config, path, settings),
-            data,
-        )
+        compare(str(path), partial(as_it_was, path), partial(open_config, path, settings), data)
         for path in paths or revision.affected_configs()
     ]
     return [

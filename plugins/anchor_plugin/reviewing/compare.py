@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Union
 from anchor_adapters.config import Config
 from anchor_adapters.labels.dataset import ReadOptions, sound_boxes
 from anchor_core.boxes import Boxes
-from anchor_core.errors import AnchorError, MissingTool, NoAnchors
+from anchor_core.errors import AnchorError, MissingTool, NoAnchors, NotAConfig
 from anchor_core.findings import Finding, count_findings
 from anchor_core.levels import same_anchors
 from anchor_core.measure import measure
@@ -29,8 +29,8 @@ MIN_LOSS = 0.04  # the least that is called clearly worse, under any rule
 
 
 def compare(name: str, open_old: Opener, open_new: Opener, data: Paths) -> Review:
-    old, old_findings = _inspect(open_old)
-    new, findings = _inspect(open_new)
+    old, old_findings = _inspect(open_old, fatal=(MissingTool, NotAConfig))
+    new, findings = _inspect(open_new, fatal=(MissingTool,))
     # What still trains and was so before is not this edit's doing.
     inherited = {finding.kind for finding in old_findings} - {"unreadable", "filters"}
     findings = [
@@ -98,13 +98,13 @@ def compare_with_checkpoint(config: Config, checkpoint: Path) -> Review:
     )
 
 
-def _inspect(opener: Opener) -> tuple[Config | None, list[Finding]]:
+def _inspect(opener: Opener, fatal: tuple[type[AnchorError], ...]) -> tuple[Config | None, list[Finding]]:
     try:
         config = opener()
         return config if isinstance(config, Config) else None, config.findings() if config else []
     except NoAnchors as error:
         return None, [Finding("no anchors", str(error), is_fault=False)]
-    except MissingTool:
+    except fatal:
         raise
     except AnchorError as error:
         return None, [Finding("unreadable", str(error))]
