@@ -1,4 +1,4 @@
-"""How Darknet's loader sizes boxes. The forks differ, and nothing in a cfg names its fork."""
+"""How Darknet's loader sizes boxes."""
 
 from __future__ import annotations
 
@@ -7,15 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from anchor_adapters.darknet.forks import read_fork
 from anchor_adapters.darknet.syntax import Section
 from anchor_core.geometry import Pair
 from anchor_core.resize import Mode, Resize, Scale, Step, View
 
-# Only the maintained forks (AlexeyAB, Hank.ai) know these.
-MAINTAINED_WORDS = {
-    *("letter_box", "mosaic", "iou_loss", "iou_thresh", "scale_x_y", "new_coords", "nms_kind", "group_id"),
-    *("Gaussian_yolo", "scale_channels", "sam", "reorg3d", "local_avgpool"),
-}
 SIZE_STEP_PX = 32
 ORIGINAL_RANDOM_PX = range(320, 609, SIZE_STEP_PX)  # whatever the cfg's own size
 DEFAULT_RANDOM_ZOOM = 1.4
@@ -56,21 +52,7 @@ def read_resize(
     width, height = net.integer("width", 0), net.integer("height", 0)
     if min(width, height) < SIZE_STEP_PX:
         raise net.error("width", f"[net] needs a `width` and a `height` of {SIZE_STEP_PX} or more")
-    shown = sorted(
-        MAINTAINED_WORDS & {word for part in (net, *layers) for word in (part.name, *part.options)}
-    )
-    own: Mode = "letterbox" if net.integer("letter_box", 0) else "stretch"
-    mode = asked or own
-    original = mode != own and not shown
-    if asked:
-        why = "as --resize asks" + (", with pjreddie's augmentation" if original else "")
-    elif shown:
-        why = (
-            f"as AlexeyAB and Hank.ai do (only they have `{'letter_box' if own != 'stretch' else shown[0]}`)"
-        )
-    else:
-        why = "as AlexeyAB and Hank.ai do (for pjreddie's fork, give --resize letterbox)"
-
+    mode, original, why = read_fork(net, layers, asked)
     jitter = float(np.clip(loader.number("jitter", 0.2), 0, MAX_JITTER))
     zoom = max(loader.number("resize", 1), 1)
     random = loader.number("random", 0)
