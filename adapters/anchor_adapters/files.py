@@ -55,6 +55,14 @@ def as_path(written: str) -> Path:
     return Path(os.path.expanduser(written.strip("\"'").replace("\\", "/")))
 
 
+def relative(path: Path | str, start: Path | str = ".") -> Path:
+    """The way from `start`, or the whole path if it is on another Windows drive."""
+    try:
+        return Path(os.path.relpath(path, start))  # noqa: TID251
+    except ValueError:
+        return Path(os.path.abspath(path))
+
+
 def _refuse_binary(path: Path, text: str) -> str:
     if "\0" in text:
         raise AnchorError(f"{path}: not plain text (UTF-16, or a binary file): save it as UTF-8")

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import difflib
-import os
 import re
 from pathlib import Path
+
+from anchor_adapters.files import relative
 
 NO_NEWLINE = "\n\\ No newline at end of file\n"
 
 
 def unified_diff(path: Path, old: str, new: str) -> str:
-    name = Path(os.path.relpath(path.resolve())).as_posix()
+    name = relative(path.resolve()).as_posix()
     tab = "\t" * (" " in name)  # `patch` ends a name at a space unless a tab follows
     lines = difflib.unified_diff(_lines(old), _lines(new), f"a/{name}{tab}", f"b/{name}{tab}", n=2)
     return "".join(line if line.endswith("\n") else line + NO_NEWLINE for line in lines)

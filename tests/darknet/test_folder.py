@@ -60,6 +60,29 @@ def test_choosing_among_data_files(clone, run):
     assert "Choose one with --data: other.data data/obj.data" in ran.said
 
 
+def test_how_the_cfg_is_named_does_not_change_the_dataset(clone):
+    """A stock file whose path only happens to fit must not compete from an absolute path."""
+    put("data/other/stock.data", "classes = 80\ntrain = /home/someone/other/list.txt\n")
+    put("data/other/list.txt", "a.jpg\n")
+    mine = Path("data/obj.data").rename("cfg/obj.data")
+    for name in (clone, clone.absolute()):
+        assert mine.samefile(*anchor_plugin.check(name).data.sources)
+
+
+@pytest.mark.parametrize("inside", [".", "cfg", ".."])
+def test_a_clone_of_the_original_darknet_letterboxes(clone, inside):
+    cfg, data = clone.absolute(), Path("data/obj.data").absolute()
+    stretched, letterboxed = (anchor_plugin.check(cfg, resize=mode) for mode in (None, "letterbox"))
+    put("examples/detector.c")
+    os.chdir(inside)
+    verdict = anchor_plugin.check(cfg, data=data)
+    assert verdict.proposal == letterboxed.proposal != stretched.proposal
+    assert "as pjreddie's fork does (only it has " in verdict.sizing
+    assert anchor_plugin.check(cfg, data=data, resize="stretch").proposal == stretched.proposal
+    put(cfg, cfg.read_text().replace("[net]", "[net]\nmosaic=1"))
+    assert anchor_plugin.check(cfg, data=data).resize.mode == "stretch"
+
+
 def test_a_missing_list(example, run):
     example("darknet")
     os.remove("train.txt")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import anchor_plugin
 from anchor_plugin import progress
 from support import ROOT, blob, program, put, put_coco
 
@@ -124,3 +125,20 @@ def test_installed_outside_the_checkout(tmp_path, route):
     clean = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
     subprocess.run([tmp_path / "env/bin/anchor-plugin", "patch", "small.cfg"], check=True, env=clean)
     assert Path("small.cfg").read_bytes() != Path("small.cfg.bak").read_bytes()
+
+
+@pytest.mark.parametrize(("framework", "name"), [("darknet", "small.cfg"), ("yolov5", "model.yaml")])
+def test_a_project_on_another_windows_drive(example, run, monkeypatch, framework, name):
+    example(framework)
+    config, expected = Path(name).absolute(), anchor_plugin.check(name).levels
+    os.chdir(put("../../../c/readme").parent)
+
+    def relpath(path, start=".", real=os.path.relpath):
+        if len({Path(os.path.abspath(each)).is_relative_to(Path.cwd()) for each in (path, start)}) > 1:
+            raise ValueError("path is on mount 'D:', start on mount 'C:'")
+        return real(path, start)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(os.path, "relpath", relpath)
+        assert run("patch", config).status == 0
+    assert anchor_plugin.show(config) == expected

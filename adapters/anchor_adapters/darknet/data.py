@@ -45,7 +45,8 @@ class DataFile:
         written = as_path(self.written(key))
         # If this file lies outside the working directory, namesakes there are likely another dataset's.
         roots = around(self.path)
-        roots.insert(len(roots) if os.path.relpath(self.path).startswith("..") else 0, Path())
+        is_below = Path.cwd() in Path(os.path.abspath(self.path)).parents
+        roots.insert(0 if is_below else len(roots), Path())
         exists = os.path.isdir if key == "backup" else os.path.isfile
         places = [root / written for root in roots]
         if moved:

@@ -6,6 +6,8 @@ import os
 import re
 from pathlib import Path
 
+from anchor_adapters.files import relative
+
 TRAIN = re.compile(r"(?<![a-z])train(ing|val)?(?![a-z])", re.IGNORECASE)
 HELD_OUT = re.compile(r"(?<![a-z])(val|valid|validation|test|testing)(?![a-z])", re.IGNORECASE)
 
@@ -39,5 +41,5 @@ def walk(folder: Path, *, skip_held_out: bool = False) -> list[str]:
 def training_only(files: list[str], folder: Path) -> list[str]:
     """The files in sub-folders named for training, or all if there is no such folder."""
     parents = {file.rpartition("/")[0] for file in files}
-    training = {parent for parent in parents if TRAIN.search(os.path.relpath(parent, folder))}
+    training = {parent for parent in parents if TRAIN.search(str(relative(parent, folder)))}
     return [file for file in files if file.rpartition("/")[0] in training] if training else files

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from anchor_adapters.files import read_lines
+from anchor_adapters.files import read_lines, relative
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.labels.folders import HELD_OUT, TRAIN, training_only, walk
 from anchor_adapters.labels.images import is_image
@@ -37,7 +37,7 @@ def read_labels(path: Path, options: ReadOptions) -> Dataset:
     if path.absolute().parent.parent.name == "ImageSets" and annotations.is_dir():
         from anchor_adapters.labels.voc import voc_files
 
-        return _read_xml(path, voc_files(path, Path(os.path.relpath(annotations))), options)
+        return _read_xml(path, voc_files(path, relative(annotations)), options)
     return read_yolo(str(path), read_image_list(path), options, _class_names(path.parent, []))
 
 
@@ -59,7 +59,7 @@ def _read_folder(folder: Path, options: ReadOptions) -> Dataset:
     jsons = [f for f in jsons if not HELD_OUT.search(os.path.basename(f))]
     if jsons and not (labels and LABEL_FOLDER.fullmatch(os.path.dirname(labels[0]))):
         for hint in (TRAIN, re.compile("instances|coco")):
-            jsons = [f for f in jsons if hint.search(os.path.relpath(f, folder))] or jsons
+            jsons = [f for f in jsons if hint.search(str(relative(f, folder)))] or jsons
         return read_labels(_the_one(folder, jsons), options)
     if labels:
         return read_yolo(str(folder), _images_of(labels), options, _class_names(folder, texts))

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from anchor_adapters.files import as_path, read_lines
+from anchor_adapters.files import as_path, read_lines, relative
 from anchor_adapters.labels.images import is_image
 from anchor_adapters.labels.pairing import LabelFinder
 from anchor_core.errors import AnchorError
@@ -35,7 +35,7 @@ def read_image_list(path: Path, roots: Sequence[Path] = ()) -> list[str]:
 
 def around(path: Path) -> list[Path]:
     """The folders that paths in this file may be relative to, nearest first."""
-    return [Path(os.path.relpath(parent)) for parent in list(path.absolute().parents)[:ROOT_DEPTH]]
+    return [relative(parent) for parent in list(path.absolute().parents)[:ROOT_DEPTH]]
 
 
 def relocations(written: Path, roots: Sequence[Path]) -> list[Path]:

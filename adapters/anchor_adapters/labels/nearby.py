@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Callable, Protocol, TypeVar
 
+from anchor_adapters.files import relative
 from anchor_core.errors import AnchorError
 
 
@@ -35,11 +35,7 @@ def load_nearby(
     config: Path, config_folder: str, patterns: Sequence[str], load: Callable[[Path], D]
 ) -> list[D]:
     """Look beside the config, in the working directory, and above the framework's `config_folder`."""
-    above = [
-        Path(os.path.relpath(up.parent))
-        for up in list(config.absolute().parents)[:2]
-        if up.name == config_folder
-    ]
+    above = [relative(up.parent) for up in list(config.absolute().parents)[:2] if up.name == config_folder]
     found: dict[Path, D] = {}
     for root in dict.fromkeys([config.parent, Path(), *above]):
         for path in (path for pattern in patterns for path in sorted(root.glob(pattern))):
@@ -50,12 +46,16 @@ def load_nearby(
     return list(found.values())
 
 
+def _distance(data: Description) -> int:
+    return len(relative(data.path).parts)
+
+
 def choose_dataset(config: Path, what: str, nearby: Sequence[D], classes: int) -> D:
     # A clone's stock files name paths on their author's computer. So one whose paths had to be guessed
     # counts only if it lies nearer than any exact find.
     exact = [data for data in nearby if data.training_paths(moved=False)]
-    depth = min((len(data.path.parts) for data in exact), default=math.inf)
-    usable = [data for data in nearby if len(data.path.parts) < depth and data.training_paths(moved=True)]
+    nearest = min(map(_distance, exact), default=math.inf)
+    usable = [data for data in nearby if _distance(data) < nearest and data.training_paths(moved=True)]
     usable += exact
     usable = [data for data in usable if data.classes == classes] or usable
     if len({tuple(path.resolve() for path in data.training_paths(moved=True)) for data in usable}) == 1:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import ast
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from anchor_adapters.files import to_bytes
+from anchor_adapters.files import relative, to_bytes
 from anchor_adapters.mmdet.layout import COLUMNS, INDENT, entry, literal
 from anchor_adapters.mmdet.source import Source, children
 from anchor_adapters.mmdet.tree import KeyPath, Tree
@@ -59,11 +58,11 @@ def child_text(base: Path, folder: Path, source: Source) -> str:
     """A config in `folder` that only inherits `base`."""
     if stock := STOCK_CONFIG.search(base.resolve().as_posix()):
         return f"_base_ = '{stock[1]}::{stock[2]}'\n"
-    relative = Path(os.path.relpath(base.resolve(), folder.resolve()))
+    way = relative(base.resolve(), folder.resolve())
     if not source.has_read_base:
-        return f"_base_ = {relative.as_posix()!r}\n"
-    names = [name for name in relative.with_suffix("").parts if name != ".."]
-    module = "." * (relative.parts.count("..") + 1) + ".".join(names)
+        return f"_base_ = {way.as_posix()!r}\n"
+    names = [name for name in way.with_suffix("").parts if name != ".."]
+    module = "." * (way.parts.count("..") + 1) + ".".join(names)
     return f"from mmengine.config import read_base\n\nwith read_base():\n    from {module} import *\n"
 
 

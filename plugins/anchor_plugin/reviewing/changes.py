@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from anchor_adapters.files import MAX_CONFIG_BYTES, read_text
+from anchor_adapters.files import MAX_CONFIG_BYTES, read_text, relative
 from anchor_adapters.mmdet.recognise import config_source, lineage
 from anchor_core.errors import AnchorError
 
@@ -41,7 +41,7 @@ class Revision:
         candidates = self.changed | {
             path for path in self._files("ls-files", "-z") if has_python and path.suffix == ".py"
         }
-        return [Path(os.path.relpath(path)) for path in sorted(candidates) if self._is_affected(path)]
+        return [relative(path) for path in sorted(candidates) if self._is_affected(path)]
 
     def _is_affected(self, path: Path) -> bool:
         if not path.is_file() or path.stat().st_size > MAX_CONFIG_BYTES:
