@@ -224,3 +224,12 @@ def test_against_git_from_a_subfolder_and_with_bad_revisions(repository, run, mo
     assert "../my_faster_rcnn.py:2: mmengine cannot load it" in run("review", "--base", "HEAD").said
     assert run("review", "--base", "HEAD", "m.yaml").status == 0
     assert [run("review", f"--base={name}").status for name in ("nope", "--output=x")] == [2, 2]
+
+
+def test_a_repositorys_first_commit_is_reviewed(run):
+    put("net.cfg", CFG)
+    git("init", "-q")
+    git("add", ".")
+    assert run("review", "--base", "HEAD").status == 0
+    put("net.cfg", CFG.replace("mask = 0,1,2", "mask = 0,1"))
+    assert run("review", "--base", "HEAD").said.endswith("Broken.")

@@ -23,7 +23,11 @@ class Revision:
         try:
             self._commit = _git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}").strip()
         except AnchorError as error:
-            raise AnchorError(f"{name} is no git revision here: give --base a branch or a commit") from error
+            if name != "HEAD":
+                raise AnchorError(
+                    f"{name} is no git revision here: give --base a branch or a commit"
+                ) from error
+            self._commit = _git("hash-object", "-t", "tree", os.devnull).strip()  # before the first commit
         self.changed = self._files("diff", "--name-only", "--no-renames", "-z", self._commit, "--")
         self._existing = self._files("ls-tree", "-r", "--name-only", "-z", self._commit)
 
