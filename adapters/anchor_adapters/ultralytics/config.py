@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import shlex
+import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -98,7 +100,7 @@ class Yolov5Config(Config):
         source = datasets[0].source
         data = source if source.lower().endswith((".yaml", ".yml")) else "YOUR_DATA.yaml"
         hyp = ["--hyp", str(self._hyp)] if self._hyp else []
-        command = shlex.join(
+        command = (subprocess.list2cmdline if os.name == "nt" else shlex.join)(
             [*start, "--cfg", str(written), "--data", data, "--img", str(self._imgsz), *hyp, "--noautoanchor"]
         )
         return (
