@@ -1,6 +1,6 @@
 """Time every interface beside its peers, on the same data, in one run.
 
-    python benchmarks/speed.py SMALL LARGE [--calc-anchors DARKNET] [--huge DIR]
+    python benchmarks/speed.py SMALL LARGE [--calc-anchors DARKNET] [--huge DIR] [--photos DIR]
 
 Each dataset folder holds the same boxes in every format: obj.data, data.yaml, coco.json and, optionally,
 Annotations/. Peers that cannot be imported are left out.
@@ -19,6 +19,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
@@ -36,18 +37,27 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 CFG, YAML = EXAMPLES / "darknet/small.cfg", EXAMPLES / "yolov5/model.yaml"
 RCNN, ANCHOR_FREE = EXAMPLES / "mmdet/my_faster_rcnn.py", EXAMPLES / "anchor-free/model.yaml"
 COMMAND = [sys.executable, "-m", "anchor_plugin"]
+MIN_TURNS, MIN_S = 3, 8
+CALC_ANCHORS_OPTIONS = ["-num_of_clusters", 9, "-width", 416, "-height", 416]
 PYCOCOTOOLS = "import sys; from pycocotools.coco import COCO; COCO(sys.argv[1])"
 
 
-def best_s(work: Callable[[], object], runs: int = 3) -> float:
-    """The best of several, so that files are cached."""
-    times_s = []
-    for _ in range(runs):
-        start_s = time.perf_counter()
-        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-            work()
-        times_s.append(time.perf_counter() - start_s)
-    return min(times_s)
+def once_s(work: Callable[[], object]) -> float:
+    start_s = time.perf_counter()
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        work()
+    return time.perf_counter() - start_s
+
+
+def medians_s(*works: Callable[[], object]) -> list[float]:
+    """They take turns, so that a slow spell slows all. The first turn only caches the files.
+
+    A best time would mislead: `calc_anchors` seeds from the clock, and its number of rounds varies twofold.
+    """
+    turns, start_s = [], time.perf_counter()
+    while len(turns) <= MIN_TURNS or time.perf_counter() - start_s < MIN_S * len(works):
+        turns.append([once_s(work) for work in works])
+    return np.median(turns[1:], axis=0).tolist()
 
 
 def process(*words: object) -> float:
@@ -61,8 +71,8 @@ def process(*words: object) -> float:
     return usage.ru_maxrss / 1024
 
 
-def command_s(*words: object) -> float:
-    return best_s(lambda: process(*COMMAND, *words))
+def command(*words: object) -> Callable[[], float]:
+    return partial(process, *COMMAND, *words)
 
 
 def show(what: str, ours_s: float, peer: str = "", peer_s: float = 0) -> None:
@@ -70,44 +80,36 @@ def show(what: str, ours_s: float, peer: str = "", peer_s: float = 0) -> None:
     print(f"  {what:<44}{ours_s:7.2f} s{ratio}", flush=True)
 
 
+def race(what: str, ours: Callable[[], object], peer: str = "", *peer_words: object) -> None:
+    if peer:
+        ours_s, peer_s = medians_s(ours, partial(process, *peer_words))
+        show(what, ours_s, peer, peer_s)
+    else:
+        show(what, *medians_s(ours))
+
+
 def commands(data: Path, darknet: str | None, cfg: Path) -> None:
-    peer = ("", 0.0)
-    if darknet:
-        words = [
-            "detector",
-            "calc_anchors",
-            data / "obj.data",
-            "-num_of_clusters",
-            9,
-            "-width",
-            416,
-            "-height",
-            416,
-        ]
-        peer = "calc_anchors", best_s(lambda: process(darknet, *words))
-    show("diff cfg, .data", command_s("diff", cfg, "--data", data / "obj.data"), *peer)
-    peer = ("", 0.0)
-    if find_spec("pycocotools"):
-        peer = (
-            "pycocotools' load",
-            best_s(lambda: process(sys.executable, "-c", PYCOCOTOOLS, data / "coco.json")),
-        )
-    show("diff cfg, COCO JSON", command_s("diff", cfg, "--data", data / "coco.json"), *peer)
+    listed, coco = ["--data", data / "obj.data"], ["--data", data / "coco.json"]
+    peer = ["calc_anchors", darknet, "detector", "calc_anchors", data / "obj.data", *CALC_ANCHORS_OPTIONS]
+    race("diff cfg, .data", command("diff", cfg, *listed), *peer * bool(darknet))
+    peer = ["pycocotools' load", sys.executable, "-c", PYCOCOTOOLS, data / "coco.json"]
+    race("diff cfg, COCO JSON", command("diff", cfg, *coco), *peer * bool(find_spec("pycocotools")))
     if (data / "Annotations").is_dir():
-        show("diff cfg, VOC XML", command_s("diff", cfg, "--data", data / "Annotations"))
-    peer = ("Ultralytics' first scan", first_scan_s(data)) if find_spec("ultralytics") else ("", 0.0)
-    show("diff YOLOv5 YAML, letterboxed folder", command_s("diff", YAML, "--data", data / "data.yaml"), *peer)
-    show(
-        "check anchor-free YAML, letterboxed folder",
-        command_s("check", ANCHOR_FREE, "--data", data / "data.yaml"),
-    )
+        race("diff cfg, VOC XML", command("diff", cfg, "--data", data / "Annotations"))
+    letterboxed(data)
+    race("check anchor-free YAML, letterboxed", command("check", ANCHOR_FREE, "--data", data / "data.yaml"))
     if find_spec("mmengine"):
-        show("diff Faster R-CNN, COCO JSON", command_s("diff", RCNN, "--force", "--data", data / "coco.json"))
-    listed = ["--data", data / "obj.data"]
-    show("patch cfg, .data", command_s("patch", cfg, "--force", "-o", "out.cfg", *listed))
-    show("review cfg, .data", command_s("review", cfg, "out.cfg", *listed))
-    show("check cfg, .data, with --report", command_s("check", cfg, "--report", "report.html", *listed))
-    show("fit, .data, stretched", command_s("fit", data / "obj.data", "--resize", "stretch"))
+        race("diff Faster R-CNN, COCO JSON", command("diff", RCNN, "--force", *coco))
+    race("patch cfg, .data", command("patch", cfg, "--force", "-o", "out.cfg", *listed))
+    race("review cfg, .data", command("review", cfg, "out.cfg", *listed))
+    race("check cfg, .data, with --report", command("check", cfg, "--report", "report.html", *listed))
+    race("fit, .data, stretched", command("fit", data / "obj.data", "--resize", "stretch"))
+
+
+def letterboxed(data: Path) -> None:
+    [ours_s] = medians_s(command("diff", YAML, "--data", data / "data.yaml"))
+    peer = ("Ultralytics' first scan", first_scan_s(data)) if find_spec("ultralytics") else ("", 0.0)
+    show("diff YOLOv5 YAML, letterboxed", ours_s, *peer)
 
 
 def first_scan_s(data: Path) -> float:
@@ -115,9 +117,7 @@ def first_scan_s(data: Path) -> float:
 
     names = dict(enumerate((data / "obj.names").read_text().splitlines()))
     images = next((data / "images").iterdir())
-    elapsed_s = best_s(
-        lambda: YOLODataset(str(images), data={"names": names, "channels": 3}, augment=False), 1
-    )
+    elapsed_s = once_s(lambda: YOLODataset(str(images), data={"names": names, "channels": 3}, augment=False))
     (data / "labels" / f"{images.name}.cache").unlink()
     return elapsed_s
 
@@ -126,7 +126,8 @@ def in_memory(data: Path) -> None:
     boxes = read_labels(data / "coco.json", ReadOptions()).boxes
     wh_px = Resize("letterbox", (640, 640)).plain_px(boxes)
     sizes_px = wh_px.T.copy()
-    ours_s, peer = best_s(lambda: anchor_plugin.fit(sizes_px, objective="ratio")), ("", 0.0)
+    fit = partial(anchor_plugin.fit, sizes_px)
+    [ours_s], peer = medians_s(lambda: fit(objective="ratio")), ("", 0.0)
     if find_spec("yolov5"):
         from yolov5.utils.autoanchor import kmean_anchors
 
@@ -134,21 +135,18 @@ def in_memory(data: Path) -> None:
         dataset, theirs = SimpleNamespace(shapes=np.array([[640, 640]]), labels=[rows]), []
         random.seed(0)
         np.random.seed(0)
-        peer = "kmean_anchors", best_s(lambda: theirs.extend(kmean_anchors(dataset, verbose=False)), 1)
-        ours = anchor_plugin.fit(sizes_px, objective="ratio").ratio_fitness
+        peer = "kmean_anchors", once_s(lambda: theirs.extend(kmean_anchors(dataset, verbose=False)))
+        ours = fit(objective="ratio").ratio_fitness
         print(f"  ratio fitness: ours {ours:.4f}, kmean_anchors {mean_quality(theirs, wh_px, 'ratio'):.4f}")
     show("API: fit, ratio fitness", ours_s, *peer)
-    show("API: fit, mean IoU", best_s(lambda: anchor_plugin.fit(sizes_px)))
-    show(
-        "API: fit, 3 scales x 3 ratios",
-        best_s(lambda: anchor_plugin.fit(sizes_px, family="scales-ratios", num_scales=3)),
-    )
-    show("API: sweep, k = 3 to 12", best_s(lambda: anchor_plugin.sweep(sizes_px, range(3, 13))))
+    race("API: fit, mean IoU", fit)
+    race("API: fit, 3 scales x 3 ratios", lambda: fit(family="scales-ratios", num_scales=3))
+    race("API: sweep, k = 3 to 12", lambda: anchor_plugin.sweep(sizes_px, range(3, 13)))
 
 
 def scaling(large: Path, huge: Path, cfg: Path) -> None:
     for name in ("obj.data", "coco.json"):
-        large_s, huge_s = (command_s("diff", cfg, "--data", data / name) for data in (large, huge))
+        large_s, huge_s = medians_s(*(command("diff", cfg, "--data", data / name) for data in (large, huge)))
         peak_mb = process(*COMMAND, "diff", cfg, "--data", huge / name)
         size = f", {peak_mb / ((huge / name).stat().st_size / 2**20):.1f}x the file" * name.endswith("json")
         print(f"  {name}: {huge_s:.1f} s, {huge_s / large_s:.1f}x the large set; peak {peak_mb:.0f} MB{size}")
@@ -160,6 +158,7 @@ def main() -> None:
     parser.add_argument("--calc-anchors", type=os.path.abspath, help="a Darknet that has that subcommand")
     parser.add_argument("--cfg", type=lambda text: Path(text).resolve(), default=CFG)
     parser.add_argument("--huge", type=lambda text: Path(text).resolve(), help="ten times the last dataset")
+    parser.add_argument("--photos", type=lambda text: Path(text).resolve(), help="real images, as data.yaml")
     parser.add_argument(
         "--only", nargs="+", default=["commands", "memory", "plugins"], help="or some of these"
     )
@@ -173,7 +172,10 @@ def main() -> None:
         if options.huge:  # first, since a child's peak memory counts what its parent held
             print(options.huge.name)
             scaling(options.datasets[-1], options.huge, cfg)
-        show("show cfg", command_s("show", cfg))
+        race("show cfg", command("show", cfg))
+        if options.photos:
+            print(options.photos.name)
+            letterboxed(options.photos)
         for data in options.datasets:
             counts = anchor_plugin.fit(data / "obj.data", resize="stretch").to_dict()["data"]
             print(f"{data.name}: {counts['boxes']:,} boxes in {counts['images']:,} images")
