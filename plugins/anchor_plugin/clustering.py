@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -107,6 +108,8 @@ def _fit(wh_px: Array, summary: DataSummary | None, k: int | None, o: FitOptions
 
 @file_errors()
 def _read(data: Paths | Array, options: FitOptions) -> tuple[Array, DataSummary | None]:
+    if isinstance(data, (list, tuple)) and not all(isinstance(each, (str, os.PathLike)) for each in data):
+        raise AnchorError("give paths, or sizes as an (n, 2) NumPy array")
     if not isinstance(data, np.ndarray):
         resize = Resize(options.resize, options.input_wh_px)
         datasets = read_datasets(

@@ -108,7 +108,10 @@ def test_lists_find_labels_where_any_fork_would(image, label, line):
     assert sizes_px(read("set/list.txt")) == SIZES_PX
 
 
-@pytest.mark.parametrize("layout", ["{kind}/{split}", "{split}/{kind}", "{kind}/{split}2017"])
+@pytest.mark.parametrize(
+    "layout",
+    ["{kind}/{split}", "{split}/{kind}", "{kind}/{split}2017", "{split}set/{kind}", "{kind}/{split}Images"],
+)
 def test_only_the_training_split_is_read(layout):
     for split, text in (("train", CLEAN), ("val", "0 .5 .5 .9 .9"), ("test", "0 .5 .5 .8 .8")):
         put_image(f"{layout.format(kind='images', split=split)}/a.jpg")

@@ -163,3 +163,17 @@ def test_reach_and_coco():
     assert (coverage.present.too_large, coverage.recommended.grid.input_px) == (800, 992)
     assert Grid((8, 16, 32, 64), 1280, 15) in [option.grid for option in coverage.options]
     assert cover(Grid((8, 16, 32), 640, 15), table_boxes("coco_val2017")).recommended is None
+
+
+@pytest.mark.parametrize("kind", ["yolov5", "anchor-free"])
+def test_class_numbers_beyond_the_names_are_reported(example, kind):
+    example(kind)
+    put("labels/train/007.txt", "2 .5 .5 .1 .1\n5 .5 .5 .2 .2\n1 .5 .5 .3 .3\n")
+    [note] = anchor_plugin.check("model.yaml").notes
+    assert "cannot train on the 2 boxes with higher numbers (first: images/train/007.jpg)" in note
+
+
+def test_only_the_missing_split_is_named(example, run):
+    example("yolov5")
+    put("two.yaml", "train: [images/train, images/extra]\n")
+    assert "two.yaml:1: images/extra does not exist" in run("fit", "two.yaml").said

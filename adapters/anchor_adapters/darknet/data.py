@@ -15,6 +15,7 @@ from anchor_adapters.labels.nearby import load_nearby
 from anchor_adapters.labels.yolo import read_yolo
 from anchor_core.errors import AnchorError
 
+PROBED_IMAGES = 100
 USUAL_PLACES = ("*", "cfg/*", "data/*", "data/*/*", "build/darknet/x64/data/*")
 
 
@@ -76,7 +77,12 @@ class DataFile:
             )
         images = read_image_list(image_list, [Path(), *around(self.path)])
         dataset = read_yolo(str(self.path), images, options, read_lines(names) if names else ())
-        return replace(dataset, declared_classes=self.classes)
+        # Stretching opens no image, and looking for every one would add a third to the reading.
+        absent = [image for image in images[:: len(images) // PROBED_IMAGES + 1] if not os.path.isfile(image)]
+        notes = [
+            f"{image_list} names images that Darknet will not find, such as {each}" for each in absent[:1]
+        ]
+        return replace(dataset, declared_classes=self.classes).noting(notes)
 
 
 def data_files_near(cfg: Path) -> list[DataFile]:

@@ -23,11 +23,10 @@ from anchor_adapters.labels.dataset import (
     Dataset,
     ReadOptions,
     Reason,
-    Rows,
     Tallies,
-    as_number,
 )
 from anchor_adapters.labels.images import image_sizes_px
+from anchor_adapters.labels.rows import Rows, as_number
 from anchor_core.errors import AnchorError
 from anchor_core.geometry import Array
 

@@ -1,22 +1,20 @@
-"""What a reader returns, and the checks that boxes from every format go through."""
+"""What a reader returns: the boxes, and counts of what it skipped."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Callable
 
 import numpy as np
 
-from anchor_core.boxes import Boxes, pool, scramble, snap_shares
+from anchor_core.boxes import Boxes, pool
 from anchor_core.errors import AnchorError
 from anchor_core.geometry import Array
 
 MAX_BOXES = 50_000_000  # about 6 GB of memory
 MAX_UNREADABLE_SHARE = 0.1  # beyond this, what is left may not represent the dataset
-ROUNDING_SHARE = 1e-4  # a box that overhangs its image by less was only rounded
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,10 @@ class Tallies(dict[Reason, Tally]):
 
 
 NOT_NUMBERS = Reason("not a box", "mend or remove that entry")
-NO_IMAGE_SIZE = Reason("image missing or unreadable", "restore the image, as we need its size")
+NO_IMAGE_SIZE = Reason(
+    "image missing or unreadable",
+    "we need its size, so put it beside its label or in the matching images folder",
+)
 OUTSIDE = Reason("outside the image", "check the coordinates' units and the image's size")
 EMPTY = Reason("zero size")
 IGNORED = Reason("difficult, crowd or ignored (--include-ignored keeps them)")
@@ -74,11 +75,22 @@ class Dataset:
     image_path: Callable[[int], str] = lambda image_index: ""
     declared_classes: int = 0  # where the dataset states a count
 
+    def noting(self, notes: Iterable[str]) -> Dataset:
+        return replace(self, notes=(*self.notes, *notes))
+
     def notes_for(self, trainer: str, misread: Collection[Reason], config: Path, classes: int) -> list[str]:
         """What would go wrong when `trainer` reads this dataset with a config for `classes` classes."""
         ours = self.declared_classes or np.count_nonzero(np.bincount(self.boxes.class_index))
         notes = [f"{config} has {classes} classes, but {self.source} has {ours}: every box is counted here"]
-        return notes * bool(classes and ours != classes) + [
+        notes *= bool(classes and ours != classes)
+        unnamed = self.boxes.image_index[self.boxes.class_index >= (self.declared_classes or np.inf)]
+        if unnamed.size:
+            notes.append(
+                f"{self.source} has {self.declared_classes} classes, and {trainer} cannot train on the "
+                f"{unnamed.size:,} boxes with higher numbers (first: {self.image_path(unnamed[0])}): "
+                "add their classes, or mend them"
+            )
+        return notes + [
             f"{trainer} misreads or drops labels with {reason.what}: "
             f"mend all {tally.count:,} (first: {tally.first})"
             for reason, tally in self.quirks.items()
@@ -101,71 +113,6 @@ class Dataset:
                 + "".join(f"; {cause}" for cause in (*causes, *self.notes))
                 + ". Point --data at labelled training images"
             )
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Boxes as a reader found them, before any check."""
-
-    corners_share: Array  # (4, n): left, top, right, bottom
-    image_index: Array
-    class_index: Array
-    image_wh_px: Array  # (2, images); not positive where unknown
-    place: Callable[[int], str]
-
-    @classmethod
-    def from_pixels(
-        cls,
-        corners_px: Array,
-        image_index: Array,
-        class_index: Array,
-        image_wh_px: Array,
-        place: Callable[[int], str],
-    ) -> Rows:
-        with np.errstate(all="ignore"):
-            corners_share = corners_px / np.tile(image_wh_px[:, image_index], (2, 1))
-        return cls(corners_share, image_index, class_index, image_wh_px, place)
-
-    def checked(
-        self, class_names: Sequence[str], skipped: Tallies, faults: Sequence[tuple[Reason, Array]] = ()
-    ) -> Boxes:
-        """The usable boxes, clipped to their images. The rest are counted in `skipped`, by first fault."""
-        with np.errstate(all="ignore"):
-            image_wh_px = self.image_wh_px.astype(np.float32).take(self.image_index, axis=1)
-            start, end = (
-                np.minimum(*np.split(self.corners_share, 2)),
-                np.maximum(*np.split(self.corners_share, 2)),
-            )
-            flat = np.minimum(*snap_shares(end - start)) <= 0
-            start[start < -ROUNDING_SHARE], end[end > 1 + ROUNDING_SHARE] = 0, 1
-            wh_share, centre_share = snap_shares(end - start), snap_shares((start + end) / 2)
-        kept = np.ones(len(self.image_index), bool)
-        for reason, hit in (
-            *faults,
-            (NO_IMAGE_SIZE, ~((np.minimum(*image_wh_px) > 0) & (np.maximum(*image_wh_px) < np.inf))),
-            (NOT_NUMBERS, ~np.isfinite(self.corners_share).all(axis=0)),
-            (EMPTY, flat),
-            (OUTSIDE, np.minimum(*wh_share) <= 0),
-        ):
-            skipped.add_where(reason, hit & kept, self.place)
-            kept &= ~hit
-        repeated = self._repeated(kept)
-        skipped.add_where(DUPLICATE, repeated, self.place)
-        indices = self.image_index.astype(np.int32), self.class_index.astype(np.int32)
-        boxes = Boxes(wh_share, centre_share, *indices, tuple(class_names), image_wh_px)
-        kept &= ~repeated
-        return boxes if kept.all() else boxes.take(np.flatnonzero(kept))
-
-    def _repeated(self, kept: Array) -> Array:
-        key = self.image_index.astype(np.uint64) << np.uint64(32) | self.class_index.astype(np.uint64)
-        for corner in self.corners_share:
-            key = scramble(key) ^ corner.view(np.uint64)
-        ordered = np.sort(key)
-        repeated = np.zeros(len(key), bool)
-        suspects = np.flatnonzero(np.isin(key, ordered[1:][ordered[1:] == ordered[:-1]]) & kept)
-        repeated[suspects] = True
-        repeated[suspects[np.unique(key[suspects], return_index=True)[1]]] = False
-        return repeated
 
 
 @dataclass(frozen=True)
@@ -205,11 +152,3 @@ def sound_boxes(datasets: Sequence[Dataset]) -> Boxes:
     for dataset in datasets:
         dataset.require_sound()
     return pool([dataset.boxes for dataset in datasets], [dataset.image_count for dataset in datasets])
-
-
-def as_number(value: object) -> float:
-    """NaN for anything that is not a number, so that its box is counted and not fatal."""
-    try:
-        return float(value)  # type: ignore[arg-type]
-    except (TypeError, ValueError, OverflowError):
-        return math.nan

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from anchor_adapters.files import relative
 
-TRAIN = re.compile(r"(?<![a-z])train(ing|val)?(?![a-z])", re.IGNORECASE)
-HELD_OUT = re.compile(r"(?<![a-z])(val|valid|validation|test|testing)(?![a-z])", re.IGNORECASE)
+PART = r"(data(set)?|set|images?|imgs?|labels?|ann(otation)?s?)"  # as in `trainset` and `valImages`
+TRAIN = re.compile(rf"(?<![a-z])train(ing|val)?{PART}?(?![a-z])", re.IGNORECASE)
+HELD_OUT = re.compile(rf"(?<![a-z])(e?val|valid|validation|test|testing){PART}?(?![a-z])", re.IGNORECASE)
 
 SKIPPED_FOLDER = re.compile(r"__MACOSX|\..*")
 # Named for a held-out split and little else: `test_tubes` is data.
 HELD_OUT_FOLDER = re.compile(
-    rf"((obj|images?|labels?|.*-DET)[_-])?{HELD_OUT.pattern}([_-]?(\d+|dev|data|set|images|labels))*", re.I
+    rf"((obj|images?|labels?|.*-DET)[_-])?{HELD_OUT.pattern}([_-]?(\d+|dev|{PART}))*", re.I
 )
 
 

@@ -11,12 +11,15 @@ from anchor_adapters.files import read_lines, relative
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.labels.folders import HELD_OUT, TRAIN, training_only, walk
 from anchor_adapters.labels.images import is_image
+from anchor_adapters.labels.layout import is_mostly_xml, the_one, training_lists, unread_notes
 from anchor_adapters.labels.lists import read_image_list
 from anchor_adapters.labels.pairing import LabelFinder
 from anchor_adapters.labels.yolo import read_yolo
 from anchor_core.errors import AnchorError
 
-NOT_A_LABEL = re.compile(r"(classes|labels|readme.*|licen[cs]e.*|train|val|valid|test)\.txt", re.IGNORECASE)
+NOT_A_LABEL = re.compile(
+    r"(classes|labels|readme.*|licen[cs]e.*|(autosplit_)?(train|val|valid|test))\.txt", re.IGNORECASE
+)
 LABEL_FOLDER = re.compile(r"(.*/|)labels(/.*|)", re.IGNORECASE)
 PROBED_IMAGES = 200
 
@@ -44,25 +47,28 @@ def read_labels(path: Path, options: ReadOptions) -> Dataset:
 def _read_folder(folder: Path, options: ReadOptions) -> Dataset:
     files = walk(folder, skip_held_out=True)
     texts, xmls, jsons = ([f for f in files if f.lower().endswith(end)] for end in (".txt", ".xml", ".json"))
-    for name in ("train.txt", "trainval.txt"):
-        lists = [f for f in texts if f.lower() == f"{folder.as_posix().lower()}/{name}" and _lists_images(f)]
-        lists = lists or [f for f in texts if f.lower().endswith(f"imagesets/main/{name}")]
-        if lists:
-            return read_labels(_the_one(folder, lists), options)
+    all_labels = [f for f in texts if not NOT_A_LABEL.fullmatch(os.path.basename(f))]
+    if lists := training_lists(folder, texts, all_labels):
+        return read_labels(the_one(folder, lists), options)
 
     images, finder = training_only(list(filter(is_image, files)), folder), LabelFinder()
-    if any(finder.read(image)[1] is not None for image in images[:: len(images) // PROBED_IMAGES + 1]):
-        return read_yolo(str(folder), images, options, _class_names(folder, texts))
+    labels = training_only(all_labels, folder)
+    has_text = any(finder.read(image)[1] is not None for image in images[:: len(images) // PROBED_IMAGES + 1])
+    if has_text and not (xmls and is_mostly_xml(folder, images, all_labels, xmls)):
+        notes = unread_notes(folder, all_labels, images)
+        return read_yolo(str(folder), images, options, _class_names(folder, texts)).noting(notes)
     if xmls:
-        return _read_xml(folder, training_only(xmls, folder), options)
-    labels = training_only([f for f in texts if not NOT_A_LABEL.fullmatch(os.path.basename(f))], folder)
+        training = training_only(xmls, folder)
+        notes = unread_notes(folder, xmls + all_labels * has_text, training)
+        return _read_xml(folder, training, options).noting(notes)
     jsons = [f for f in jsons if not HELD_OUT.search(os.path.basename(f))]
     if jsons and not (labels and LABEL_FOLDER.fullmatch(os.path.dirname(labels[0]))):
         for hint in (TRAIN, re.compile("instances|coco")):
             jsons = [f for f in jsons if hint.search(str(relative(f, folder)))] or jsons
-        return read_labels(_the_one(folder, jsons), options)
+        return read_labels(the_one(folder, jsons), options)
     if labels:
-        return read_yolo(str(folder), _images_of(labels), options, _class_names(folder, texts))
+        notes = unread_notes(folder, all_labels, labels)
+        return read_yolo(str(folder), _images_of(labels), options, _class_names(folder, texts)).noting(notes)
     raise AnchorError(
         f"{folder}: no YOLO text, VOC XML or COCO JSON outside its val and test splits: "
         "give the folder or file that holds the training labels"
@@ -73,19 +79,6 @@ def _read_xml(source: Path, files: list[str], options: ReadOptions) -> Dataset:
     from anchor_adapters.labels.voc import read_voc
 
     return read_voc(str(source), files, options)
-
-
-def _lists_images(path: str) -> bool:
-    return any(is_image(line.strip('"')) for line in read_lines(Path(path))[:PROBED_IMAGES])
-
-
-def _the_one(folder: Path, candidates: list[str]) -> Path:
-    if len(candidates) > 1:
-        listed = "".join(f"\n  {candidate}" for candidate in candidates[:8])
-        raise AnchorError(
-            f"{folder}: {len(candidates)} files could be the training set. Name one or more:{listed}"
-        )
-    return Path(candidates[0])
 
 
 def _images_of(labels: list[str]) -> list[str]:

@@ -20,12 +20,11 @@ from anchor_adapters.labels.dataset import (
     Dataset,
     ReadOptions,
     Reason,
-    Rows,
     Tallies,
-    as_number,
     gather,
 )
 from anchor_adapters.labels.images import IMAGE_SUFFIXES, image_sizes_px
+from anchor_adapters.labels.rows import Rows, as_number
 
 BAD_FILE = Reason("missing, or not VOC XML", "restore the file, or mend its XML")
 DECLARED_ENCODING = re.compile(rb"<\?xml[^>]*encoding\s*=\s*[\"']([\w.-]+)")

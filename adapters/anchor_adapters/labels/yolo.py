@@ -12,18 +12,10 @@ from functools import partial
 import numpy as np
 
 from anchor_adapters.labels.batches import in_batches
-from anchor_adapters.labels.dataset import (
-    Batch,
-    Dataset,
-    ReadOptions,
-    Reason,
-    Rows,
-    Tallies,
-    as_number,
-    gather,
-)
+from anchor_adapters.labels.dataset import Batch, Dataset, ReadOptions, Reason, Tallies, gather
 from anchor_adapters.labels.images import any_image_size, image_sizes_px
 from anchor_adapters.labels.pairing import LabelFinder
+from anchor_adapters.labels.rows import Rows, as_number
 from anchor_core.boxes import Boxes
 from anchor_core.geometry import Array
 
@@ -40,6 +32,7 @@ BOM = Reason("a byte-order mark")
 DECIMAL_COMMA = Reason("decimal commas")
 FLOAT_CLASS = Reason("a class with a decimal point")
 SIXTH_COLUMN = Reason("a sixth column")
+UPPER_SUFFIX = Reason("the suffix .TXT")
 POINTS = Reason("polygons or keypoints")
 
 
@@ -64,6 +57,7 @@ def _read_batch(images: Sequence[str], image_sizes: bool, keypoints: bool) -> Ba
     skipped, quirks, unlabelled = Tallies(), Tallies(), Tallies()
     paths, texts = zip(*map(LabelFinder().read, images))
     unlabelled.add_where(NO_LABEL, np.array([text is None for text in texts]), paths.__getitem__)
+    quirks.add_where(UPPER_SUFFIX, np.array([path[-1] == "T" for path in paths]), paths.__getitem__)
     sizes_px = image_sizes_px(images) if image_sizes else np.ones((2, len(images)))
     boxes = _Table.of(paths, [text or b"" for text in texts], quirks).boxes(
         sizes_px, keypoints, skipped, quirks

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from anchor_adapters.labels.dataset import IGNORED, Dataset, ReadOptions, Rows, Tallies
+from anchor_adapters.labels.dataset import IGNORED, Dataset, ReadOptions, Tallies
 from anchor_adapters.labels.images import image_sizes_px
+from anchor_adapters.labels.rows import Rows
 from anchor_adapters.mmdet.loading import one_line
 from anchor_adapters.mmdet.tree import Tree, kind
 from anchor_core.errors import AnchorError
@@ -32,8 +33,9 @@ def build_and_read(leaf: Tree, config: Tree, options: ReadOptions) -> Dataset:
                 DATASETS.build({**leaf, "pipeline": []}), str(leaf.get("ann_file") or kind(leaf)), options
             )
     except Exception as error:  # another project's code, on the user's settings
+        what = kind(leaf) + " with `indices`" * (leaf.get("indices") is not None)
         raise AnchorError(
-            f"its {kind(leaf)} can be read only through MMDetection, which failed ({one_line(error)}): "
+            f"its {what} can be read only through MMDetection, which failed ({one_line(error)}): "
             "use the environment that you train in, or give --data"
         ) from error
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import metadata
 
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
-from anchor_adapters.labels.yolo import DECIMAL_COMMA, SIXTH_COLUMN
+from anchor_adapters.labels.yolo import DECIMAL_COMMA, SIXTH_COLUMN, UPPER_SUFFIX
 from anchor_adapters.ultralytics.dataset import find_dataset
 from anchor_adapters.ultralytics.document import Document
 from anchor_adapters.ultralytics.layers import HeadLayer, head_strides_px
@@ -55,7 +55,9 @@ class AnchorFreeModel:
         ]
         notes += [finding.message for finding in self.findings()]
         for dataset in datasets:
-            notes += dataset.notes_for("Ultralytics", (DECIMAL_COMMA, SIXTH_COLUMN), self.path, 0)
+            notes += dataset.notes_for(
+                "Ultralytics", (DECIMAL_COMMA, SIXTH_COLUMN, UPPER_SUFFIX), self.path, 0
+            )
         return notes
 
 

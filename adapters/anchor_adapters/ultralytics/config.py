@@ -12,7 +12,7 @@ from typing import Any
 
 from anchor_adapters.config import Config
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
-from anchor_adapters.labels.yolo import BOM, DECIMAL_COMMA, SIXTH_COLUMN
+from anchor_adapters.labels.yolo import BOM, DECIMAL_COMMA, SIXTH_COLUMN, UPPER_SUFFIX
 from anchor_adapters.ultralytics.dataset import find_dataset
 from anchor_adapters.ultralytics.document import Document
 from anchor_adapters.ultralytics.hyp import training_rules
@@ -46,7 +46,7 @@ class Yolov5Config(Config):
                 "anchors", "this key makes training discard the model's own anchors: remove the line"
             )
         self.detector = Detector(self.anchors, *training_rules(imgsz, settings.number))
-        self.sizing = f"long side scaled to {imgsz}, with " + (
+        self.sizing = f"long side scaled to {imgsz} (--imgsz), with " + (
             f"the augmentation in {hyp}" if hyp else "stock augmentation"
         )
 
@@ -62,7 +62,9 @@ class Yolov5Config(Config):
                 f"{self._model.place('anchors')}: a count gives placeholders, which only AutoAnchor mends"
             )
         for dataset in datasets:  # the trainer takes the class count from the dataset
-            notes += dataset.notes_for("YOLOv5", (BOM, DECIMAL_COMMA, SIXTH_COLUMN), self.path, 0)
+            notes += dataset.notes_for(
+                "YOLOv5", (BOM, DECIMAL_COMMA, SIXTH_COLUMN, UPPER_SUFFIX), self.path, 0
+            )
         return notes
 
     def findings(self) -> list[Finding]:

@@ -65,8 +65,11 @@ class DatasetYaml:
     def read(self, options: ReadOptions) -> Dataset:
         paths = self.training_paths(moved=True)
         if not paths:
-            raise AnchorError(
-                f"{self.training_line} does not exist: correct `path` or `train` (we download nothing)"
+            absent = next(
+                split for split in self._splits if not any(map(os.path.exists, self._places(split, True)))
+            )
+            raise self._document.error(
+                "train", f"{absent} does not exist: correct `path` or `train` (we download nothing)"
             )
         images = [
             image

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from anchor_adapters.labels.dataset import Dataset, Rows, Tallies
+from anchor_adapters.labels.dataset import Dataset, Tallies
 from anchor_adapters.labels.images import image_sizes_px
+from anchor_adapters.labels.rows import Rows
 from anchor_core.geometry import Array
 
 SOURCE = "the trainer's labels"
