@@ -82,7 +82,7 @@ def open_config(
 
         if path.suffix.lower() == ".pt":
             return _standing_for(path, open_config(resolve_model(path), options))
-        path = resolve_model(path)
+        path = path if path.resolve() in (texts or ()) else resolve_model(path)
     text = texts[path.resolve()] if texts and path.resolve() in texts else read_config(path)
     if suffix == ".py":
         from anchor_adapters.mmdet.config import MmdetConfig

@@ -144,3 +144,23 @@ def test_real_darknet_trains_the_patched_cfg(example, run, options):
     counts = [int(count) for count in re.findall(r"count: (\d+)", done.stdout)]
     assert len(counts) == 2 * 3
     assert sum(counts) >= 0.8 * 2 * 2 * 8  # two batches of two images, of eight boxes
+
+
+@pytest.mark.parametrize("width", [300, 400, 408, 410, 416])
+def test_the_input_sizes_that_we_fault_are_those_that_real_darknet_refuses(width):
+    text = shared("data/darknet-cfg/yolov3-tiny.cfg").read_text().replace("width=416", f"width={width}")
+    done = subprocess.run([program("darknet"), "ops", put("a.cfg", text)], capture_output=True, text=True)
+    faulted = any(finding.kind == "size" for finding in DarknetConfig(Path("a.cfg"), text).findings())
+    assert faulted == ("Floating Point Operations" not in done.stdout) == (width in (300, 400))
+
+
+def test_files_that_darknet_will_not_find_are_named(example):
+    example("darknet")
+    expected = anchor_plugin.check("small.cfg")
+    assert expected.notes == expected.data.notes == ()
+    Path("images/train/003.jpg").unlink()
+    Path("labels/train/005.txt").rename("labels/train/005.TXT")
+    verdict = anchor_plugin.check("small.cfg")
+    assert verdict.proposal == expected.proposal
+    assert "003.jpg" in verdict.data.notes[0]
+    assert "005.TXT" in verdict.notes[0] or Path("labels/train/005.txt").exists()  # where case does not count

@@ -42,6 +42,7 @@ FAULTS = {
         "pixel values stand where",
     ),
     "cfg idle": (CFG, CFG + "anchors = 1,2\n", "second `anchors` has no effect"),
+    "cfg size": (CFG, CFG.replace("width=416", "width=300"), "use a multiple of 32"),
     "yaml rows": (YAML, YAML.replace(", 33,23", ""), "the same number of w,h pairs"),
     "yaml levels": (YAML, YAML.replace("  - [30,61", "#"), "needs as many rows"),
     "yaml order": (YAML, YAML.replace("[10, 7, 4]", "[7, 10, 4]"), "wrong order"),
@@ -59,6 +60,8 @@ FAULTS = {
     ),
     "py uneven": (MMYOLO, MMYOLO.replace("(30, 61)", "(30, 61), (62, 45)"), "needs equal counts"),
     "py order": (MMYOLO, MMYOLO.replace("[8, 16, 32]", "[32, 16, 8]"), "wrong order"),
+    "py misspelt": (RCNN, generator("ratio=[1, 2]"), "takes no `ratio`: write `ratios`"),
+    "py levels": (RCNN, generator("strides=[4, 8, 16, 32]"), "4 strides, but the neck's `num_outs` is 5"),
     "py pixels": (RCNN, generator("scales=[32, 64, 128]"), "pixel values stand where"),
     "py both forms": (RCNN, generator("octave_base_scale=4, scales_per_octave=3"), "set the other to None"),
     "py variable": (
@@ -233,3 +236,19 @@ def test_a_repositorys_first_commit_is_reviewed(run):
     assert run("review", "--base", "HEAD").status == 0
     put("net.cfg", CFG.replace("mask = 0,1,2", "mask = 0,1"))
     assert run("review", "--base", "HEAD").said.endswith("Broken.")
+
+
+@pytest.mark.parametrize("name", ["net.cfg", "models/m.yaml", "my_faster_rcnn.py"])
+def test_a_renamed_config_is_compared_with_its_old_self(repository, name):
+    new = Path("moved", "renamed" + Path(name).suffix)
+    put(new, Path(name).read_text().replace("faster_rcnn_base", "../faster_rcnn_base"))
+    expected = anchor_plugin.show(name)
+    git("rm", "-q", name)
+    git("add", "moved")
+    [review] = anchor_plugin.review_since("HEAD")
+    assert (review.name, review.old.levels) == (str(new), expected)
+
+
+def test_the_assumed_input_size_is_shown(example, run):
+    example("yolov5")
+    assert "long side scaled to 640 (--imgsz)" in run("review", "model.yaml", "model.yaml").said

@@ -11,7 +11,7 @@ from pathlib import Path
 from anchor_adapters.config import Config
 from anchor_adapters.darknet.data import data_files_near
 from anchor_adapters.darknet.edit import write_anchors
-from anchor_adapters.darknet.faults import head_faults
+from anchor_adapters.darknet.faults import head_faults, size_faults
 from anchor_adapters.darknet.heads import read_heads
 from anchor_adapters.darknet.sizing import read_resize
 from anchor_adapters.darknet.syntax import parse
@@ -51,6 +51,7 @@ class DarknetConfig(Config):
             headless_px=tuple(pair for pair in headless if pair not in used),
         )
         resize_rule, self.sizing = read_resize(net, layers, self._last.section, resize)
+        self._faults = [*size_faults(net, layers, heads), *head_faults(heads)]
         self.anchors = FreePairs(tuple(head.level for head in heads))
         self.detector = Detector(self.anchors, rule, resize_rule)
 
@@ -65,14 +66,14 @@ class DarknetConfig(Config):
         notes = []
         if self.text.startswith("\ufeff"):
             notes.append(f"{self.path} starts with a byte-order mark, which crashes Darknet: save it without")
-        notes += [fault.message for fault in head_faults(self.heads)]
+        notes += [fault.message for fault in self._faults]
         for dataset in datasets:
             notes += dataset.notes_for("Darknet", dataset.quirks, self.path, self._last.classes)
         return notes
 
     def findings(self) -> list[Finding]:
         input_px, in_cells = max(self.detector.resize.input_wh_px), self._last.section.name == "region"
-        return [*head_faults(self.heads), *level_findings(self.anchors.levels, input_px, in_cells=in_cells)]
+        return [*self._faults, *level_findings(self.anchors.levels, input_px, in_cells=in_cells)]
 
     def edit(self, anchors: Family, elsewhere: Path | None = None) -> str:
         text = write_anchors(self.text, self.heads, anchors.levels)

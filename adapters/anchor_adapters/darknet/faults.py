@@ -1,11 +1,25 @@
-"""Faults that a hand edit leaves in a cfg's heads, and that Darknet may not report."""
+"""Faults that a hand edit leaves in a cfg, and that Darknet may not report."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
 from anchor_adapters.darknet.heads import Head
+from anchor_adapters.darknet.syntax import Section
 from anchor_core.findings import Finding
+
+
+def size_faults(net: Section, layers: Sequence[Section], heads: Sequence[Head]) -> Iterator[Finding]:
+    """Each halving rounds up, and an upsampled grid must meet the earlier one that it joins."""
+    strides_px = [head.stride_px for head in heads]
+    finest_px, coarsest_px = min(strides_px), max(strides_px)
+    for key in ("width", "height") if any(layer.name == "upsample" for layer in layers) else ():
+        side_px = net.integer(key, 0)
+        if -side_px % finest_px != -side_px % coarsest_px:
+            yield Finding(
+                "size",
+                f"{net.place(key)}: at {side_px} the grids do not join: use a multiple of {coarsest_px:g}",
+            )
 
 
 def head_faults(heads: Sequence[Head]) -> Iterator[Finding]:

@@ -78,6 +78,7 @@ class MmdetConfig(Config):
         notes = [
             f"{name} is not known to us, and is taken to leave box sizes alone" for name in first.unknown
         ]
+        notes += [fault.message for fault in self._faults]
         if any(other.resize != first.resize for other in self._pipelines):
             notes.append("its datasets are resized in different ways: all are sized as the first is")
         if self.text.startswith("\ufeff"):
@@ -91,9 +92,7 @@ class MmdetConfig(Config):
         return not stored_types(self.head)
 
     def findings(self) -> list[Finding]:
-        anchors = self.anchors
-        with self._named_errors():
-            faults = list(config_faults(self.head, Source(self.text), str(self.path)))
+        anchors, faults = self.anchors, self._faults
         input_px = TYPICAL_INPUT_PX
         with suppress(AnchorError):
             input_px = max(self._pipelines[0].resize.input_wh_px)
@@ -142,6 +141,11 @@ class MmdetConfig(Config):
         dataset = (self.tree.get(loader) or {}).get("dataset")
         found = list(leaves(dataset)) if dataset else []
         return [(leaf, steps) for leaf, steps in found if "LoadEmptyAnnotations" not in str(steps)]
+
+    @cached_property
+    def _faults(self) -> list[Finding]:
+        with self._named_errors():
+            return list(config_faults(self.head, Source(self.text), str(self.path)))
 
     @cached_property
     def _pipelines(self) -> list[Pipeline]:

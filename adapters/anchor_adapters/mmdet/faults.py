@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from contextlib import suppress
+from difflib import get_close_matches
 
 from anchor_adapters.mmdet.generators import plain
 from anchor_adapters.mmdet.head import SQUARE_KEY, Head
@@ -12,10 +13,28 @@ from anchor_adapters.mmdet.source import Source
 from anchor_adapters.mmdet.tree import dotted, kind, walk
 from anchor_core.findings import Finding
 
+COMMON_KEYS = "type _scope_ strides use_box_type"
+SSD_KEYS = "ratios basesize_ratio_range input_size scale_major"
+KEYS = {
+    "YOLOAnchorGenerator": "base_sizes",
+    "SSDAnchorGenerator": f"{SSD_KEYS} min_sizes max_sizes",
+    "LegacySSDAnchorGenerator": SSD_KEYS,
+}
+PLAIN_KEYS = "ratios scales base_sizes scale_major octave_base_scale scales_per_octave centers center_offset"
+
 
 def config_faults(head: Head, source: Source, name: str) -> Iterator[Finding]:
     generator, settings = head.generator, head.settings
     counts = [len(level.anchors_px) for level in head.family().levels]
+    known = f"{COMMON_KEYS} {KEYS.get(kind(generator), PLAIN_KEYS)}".split()
+    for key in (key for key in generator if key not in known):
+        guess = "".join(f": write `{each}`" for each in get_close_matches(str(key), known, 1))
+        yield Finding("key", f"{name}: {kind(generator)} takes no `{key}`{guess or ': remove it'}")
+    neck = head.config["model"].get("neck") or {}
+    if kind(neck) in ("FPN", "PAFPN") and neck.get("num_outs") != len(counts):
+        yield Finding(
+            "levels", f"{name}: {len(counts)} strides, but the neck's `num_outs` is {neck.get('num_outs')}"
+        )
     if kind(generator) == "YOLOAnchorGenerator" and len(set(counts)) > 1:
         yield Finding(
             "filters", f"{name}: the levels have {counts} anchors, and MMDetection needs equal counts"

@@ -50,7 +50,8 @@ def review_since(
 
     def as_it_was(path: Path) -> Config | AnchorFreeModel | None:
         with suppress(NotAConfig):
-            return open_config(path, settings, then) if revision.has(path) else None
+            if old := revision.name_of(path):
+                return open_config(old, settings, then)
         return None
 
     reviews = [

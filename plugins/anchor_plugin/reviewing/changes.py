@@ -30,9 +30,16 @@ class Revision:
             self._commit = _git("hash-object", "-t", "tree", os.devnull).strip()  # before the first commit
         self.changed = self._files("diff", "--name-only", "--no-renames", "-z", self._commit, "--")
         self._existing = self._files("ls-tree", "-r", "--name-only", "-z", self._commit)
+        # Each rename is a status, the old name and the new one.
+        words = self._words(
+            "diff", "--name-status", "--find-renames", "--diff-filter=R", "-z", self._commit, "--"
+        )
+        self._renamed = {self._top / new: self._top / old for old, new in zip(words[1::3], words[2::3])}
 
-    def has(self, path: Path) -> bool:
-        return path.resolve() in self._existing
+    def name_of(self, path: Path) -> Path | None:
+        """What the file was called then, if it was there."""
+        old = self._renamed.get(path.resolve(), path.resolve())
+        return (path if old == path.resolve() else relative(old)) if old in self._existing else None
 
     def texts(self) -> dict[Path, str]:
         """What the changed files held then."""
@@ -58,8 +65,10 @@ class Revision:
         return bool((DARKNET_HEAD if path.suffix.lower() == ".cfg" else YAML_MODEL).search(read_text(path)))
 
     def _files(self, *arguments: str) -> set[Path]:
-        names = _git("-C", str(self._top), *arguments).split("\0")
-        return {self._top / name for name in names if name.lower().endswith(SUFFIXES)}
+        return {self._top / name for name in self._words(*arguments) if name.lower().endswith(SUFFIXES)}
+
+    def _words(self, *arguments: str) -> list[str]:
+        return _git("-C", str(self._top), *arguments).split("\0")
 
 
 def require_configs(paths: Sequence[Path]) -> None:

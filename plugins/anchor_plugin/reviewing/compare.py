@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from anchor_adapters.ultralytics.anchor_free import AnchorFreeModel
 
 Opener = Callable[[], Union[Config, "AnchorFreeModel", None]]
+STOPS_TRAINING = {"unreadable", "filters", "size", "key", "levels"}
 MIN_LOSS = 0.04  # the least that is called clearly worse, under any rule
 
 
@@ -32,7 +33,7 @@ def compare(name: str, open_old: Opener, open_new: Opener, data: Paths) -> Revie
     old, old_findings = _inspect(open_old, fatal=(MissingTool, NotAConfig))
     new, findings = _inspect(open_new, fatal=(MissingTool,))
     # What still trains and was so before is not this edit's doing.
-    inherited = {finding.kind for finding in old_findings} - {"unreadable", "filters"}
+    inherited = {finding.kind for finding in old_findings} - STOPS_TRAINING
     findings = [
         replace(f, message=f"{f.message} (as before)", is_fault=False) if f.kind in inherited else f
         for f in findings

@@ -113,8 +113,8 @@ class Review:
         )
         for key in sorted({*old, *new}):
             yield f"stride {key[0]:.4g}", old.get(key, "none"), new.get(key, "none")
-        if self.old.sizing and self.new.sizing and self.old.sizing != self.new.sizing:
-            yield "images", self.old.sizing, self.new.sizing
+        if self.new.fit or (self.old.sizing and self.new.sizing and self.old.sizing != self.new.sizing):
+            yield "images", self.old.sizing or "none", self.new.sizing
         if self.new.fit:
             for label, name in (
                 ("match score", "score"),
