@@ -1,3 +1,4 @@
+import ast
 import json
 import os
 import shutil
@@ -142,3 +143,18 @@ def test_a_project_on_another_windows_drive(example, run, monkeypatch, framework
         patched.setattr(os.path, "relpath", relpath)
         assert run("patch", config).status == 0
     assert anchor_plugin.show(config) == expected
+
+
+def test_every_public_name_is_there_and_typed_but_is_imported_late():
+    tree = ast.parse(Path(anchor_plugin.__file__).read_text())
+    typed = [node.asname for node in ast.walk(tree) if isinstance(node, ast.alias) and node.asname]
+    assert [getattr(anchor_plugin, name).__name__ for name in anchor_plugin.__all__] == sorted(typed)
+    assert set(typed) < set(dir(anchor_plugin)) and not hasattr(anchor_plugin, "nope")
+    # The command sets up its process before NumPy starts.
+    code = "import sys, anchor_plugin.__main__; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_sizes_in_a_plain_list_are_refused_in_words():
+    with pytest.raises(anchor_plugin.AnchorError, match="NumPy array"):
+        anchor_plugin.fit([[10, 20], [30, 40]], k=2)

@@ -55,7 +55,7 @@ class Tallies(dict[Reason, Tally]):
 NOT_NUMBERS = Reason("not a box", "mend or remove that entry")
 NO_IMAGE_SIZE = Reason(
     "image missing or unreadable",
-    "we need its size, so put it beside its label or in the matching images folder",
+    "we need its size, so restore it beside its label or in the matching images folder",
 )
 OUTSIDE = Reason("outside the image", "check the coordinates' units and the image's size")
 EMPTY = Reason("zero size")
