@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import pickle
+import pickletools
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,14 @@ class _Unpickler(pickle.Unpickler):
         return key
 
 
+def _unpickle(data: bytes) -> Any:
+    """The unpickler sets aside whatever memory a damaged length or slot asks for, so check those first."""
+    for opcode, argument, _ in pickletools.genops(data):
+        if opcode.name.endswith("PUT") and (argument or 0) > len(data):
+            raise ValueError("a memo slot lies beyond the pickle")
+    return _Unpickler(io.BytesIO(data)).load()
+
+
 class Checkpoint:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -52,7 +61,7 @@ class Checkpoint:
             with zipfile.ZipFile(path) as archive:
                 index = next(name for name in archive.namelist() if name.endswith("/data.pkl"))
             self._folder = index.removesuffix("data.pkl")
-            self.content: Any = _Unpickler(io.BytesIO(self._read("data.pkl", MAX_INDEX_BYTES))).load()
+            self.content: Any = _unpickle(self._read("data.pkl", MAX_INDEX_BYTES))
         except OSError:
             raise
         except Exception as error:  # a damaged pickle can raise anything

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
@@ -57,3 +58,9 @@ def test_a_huge_config(name):
 def test_a_label_file_larger_than_memory(name):
     os.truncate(put(name), 4 * 2**30)
     assert "memory" in refusal("fit", name.split("/")[0], "--resize", "stretch")
+
+
+def test_a_checkpoint_that_asks_for_a_huge_memo():
+    with zipfile.ZipFile("a.pth", "w") as archive:
+        archive.writestr("a/data.pkl", b"\x80\x02}r" + (2**20).to_bytes(4, "little") + b".")
+    assert "or damaged" in refusal("show", "a.pth")

@@ -20,6 +20,7 @@ ANY_COUNT_HEADS = {
     *"GARPNHead GARetinaHead SABLRetinaHead YOLACTHead SSDHead PISASSDHead YOLOV3Head".split(),
     *"YOLOv5Head YOLOv5InsHead YOLOv7Head".split(),
 }
+UNREACHABLE_IOU = 2.0
 SQUARE_KEY = "square_anchor_generator"
 
 
@@ -81,7 +82,8 @@ class Head:
         fallback_iou = (
             assigner.get("min_pos_iou", 0.0) if assigner.get("match_low_quality", True) else math.inf
         )
-        return GridIou(float(assigner["pos_iou_thr"]), float(fallback_iou), ADAPTIVE_HEADS.get(name, ""))
+        positive_iou = min(float(assigner["pos_iou_thr"]), UNREACHABLE_IOU)
+        return GridIou(positive_iou, float(fallback_iou), ADAPTIVE_HEADS.get(name, ""))
 
     def changes(self, family: Family) -> dict[KeyPath, Any]:
         """Every key to set for these anchors, with those that depend on them."""
