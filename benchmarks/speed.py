@@ -76,7 +76,7 @@ def command(*words: object) -> Callable[[], float]:
 
 
 def show(what: str, ours_s: float, peer: str = "", peer_s: float = 0) -> None:
-    ratio = f"{peer_s / ours_s:8.1f}x  {peer} ({peer_s:.2f} s)" if peer else ""
+    ratio = f"{peer_s / ours_s:8.2f}x  {peer} ({peer_s:.2f} s)" if peer else ""
     print(f"  {what:<44}{ours_s:7.2f} s{ratio}", flush=True)
 
 
