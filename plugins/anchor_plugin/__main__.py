@@ -1,5 +1,6 @@
 """The command as a process, with the savings that a library may not make in its caller's."""
 
+import atexit
 import gc
 import os
 import sys
@@ -10,11 +11,10 @@ def main() -> int:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle threads would spin on the other cores
         gc.set_threshold(100_000)  # imports make many objects and no garbage
         bytes(2**24)  # once glibc has freed a block this large, it reuses memory for arrays
+        atexit.register(gc.freeze)  # spares a last collection
     from anchor_plugin import cli
 
-    status = cli.main()
-    gc.freeze()  # spares a last collection at exit
-    return status
+    return cli.main()
 
 
 if __name__ == "__main__":
