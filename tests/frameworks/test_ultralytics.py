@@ -105,7 +105,6 @@ def test_every_ultralytics_model(drawn):
 )  # fmt: skip
 def test_stock_names_of_anchor_free_models(drawn, name, stock):
     module("ultralytics")
-    module("ultralytics")
     advice = anchor_plugin.check(name, data=drawn)
     assert advice.config.stem == stock
     assert "8.4.190 enlarges" in advice.small_box_fate

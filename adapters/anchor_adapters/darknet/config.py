@@ -51,7 +51,6 @@ class DarknetConfig(Config):
             headless_px=tuple(pair for pair in headless if pair not in used),
         )
         resize_rule, self.sizing = read_resize(net, layers, self._last.section, resize)
-        self._faults = [*size_faults(net, layers, heads), *head_faults(heads)]
         self.anchors = FreePairs(tuple(head.level for head in heads))
         self.detector = Detector(self.anchors, rule, resize_rule)
 
@@ -66,14 +65,14 @@ class DarknetConfig(Config):
         notes = []
         if self.text.startswith("\ufeff"):
             notes.append(f"{self.path} starts with a byte-order mark, which crashes Darknet: save it without")
-        notes += [fault.message for fault in self._faults]
+        notes += [fault.message for fault in self._faults()]
         for dataset in datasets:
             notes += dataset.notes_for("Darknet", dataset.quirks, self.path, self._last.classes)
         return notes
 
     def findings(self) -> list[Finding]:
         input_px, in_cells = max(self.detector.resize.input_wh_px), self._last.section.name == "region"
-        return [*self._faults, *level_findings(self.anchors.levels, input_px, in_cells=in_cells)]
+        return [*self._faults(), *level_findings(self.anchors.levels, input_px, in_cells=in_cells)]
 
     def edit(self, anchors: Family, elsewhere: Path | None = None) -> str:
         text = write_anchors(self.text, self.heads, anchors.levels)
@@ -94,6 +93,10 @@ class DarknetConfig(Config):
                 if named.fullmatch(path.name):
                     return Path(os.path.normpath(path))
         return None
+
+    def _faults(self) -> list[Finding]:
+        net, *layers = self._sections
+        return [*size_faults(net, layers, self.heads), *head_faults(self.heads)]
 
     def _rest(self) -> list[tuple[str, dict[str, str]]]:
         return [

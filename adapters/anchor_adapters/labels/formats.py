@@ -52,7 +52,6 @@ def _read_folder(folder: Path, options: ReadOptions) -> Dataset:
         return read_labels(the_one(folder, lists), options)
 
     images, finder = training_only(list(filter(is_image, files)), folder), LabelFinder()
-    labels = training_only(all_labels, folder)
     has_text = any(finder.read(image)[1] is not None for image in images[:: len(images) // PROBED_IMAGES + 1])
     if has_text and not (xmls and is_mostly_xml(folder, images, all_labels, xmls)):
         notes = unread_notes(folder, all_labels, images)
@@ -61,6 +60,7 @@ def _read_folder(folder: Path, options: ReadOptions) -> Dataset:
         training = training_only(xmls, folder)
         notes = unread_notes(folder, xmls + all_labels * has_text, training)
         return _read_xml(folder, training, options).noting(notes)
+    labels = training_only(all_labels, folder)
     jsons = [f for f in jsons if not HELD_OUT.search(os.path.basename(f))]
     if jsons and not (labels and LABEL_FOLDER.fullmatch(os.path.dirname(labels[0]))):
         for hint in (TRAIN, re.compile("instances|coco")):

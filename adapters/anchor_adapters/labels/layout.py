@@ -87,6 +87,5 @@ def _covers(image_list: str, labels: list[str]) -> bool:
     listed = {image[: image.rfind("/") + 1] for image in read_image_list(Path(image_list))}
     own = {os.path.realpath(folder) for each in listed for folder in label_folders(each)}
     counts = Counter(map(os.path.dirname, labels))
-    return sum(counts[folder] for folder in counts if os.path.realpath(folder) in own) > NEARLY_ALL * len(
-        labels
-    )
+    covered = sum(count for folder, count in counts.items() if os.path.realpath(folder) in own)
+    return covered > NEARLY_ALL * len(labels)

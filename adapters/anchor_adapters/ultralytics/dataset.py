@@ -59,15 +59,13 @@ class DatasetYaml:
         return f"{self._document.place('train')}: {', '.join(map(str, self._splits))}"
 
     def training_paths(self, *, moved: bool) -> list[Path]:
-        found = [next(filter(os.path.exists, self._places(split, moved)), None) for split in self._splits]
+        found = [self._find(split, moved=moved) for split in self._splits]
         return [Path(os.path.normpath(path)) for path in found if path] if all(found) else []
 
     def read(self, options: ReadOptions) -> Dataset:
         paths = self.training_paths(moved=True)
         if not paths:
-            absent = next(
-                split for split in self._splits if not any(map(os.path.exists, self._places(split, True)))
-            )
+            absent = next(split for split in self._splits if not self._find(split, moved=True))
             raise self._document.error(
                 "train", f"{absent} does not exist: correct `path` or `train` (we download nothing)"
             )
@@ -87,12 +85,14 @@ class DatasetYaml:
         dataset = read_yolo(
             str(self.path), images, options, self.names, keypoints="kpt_shape" in self._values
         )
-        notes = dataset.notes
         if not self.training_paths(moved=False):
-            notes += (
-                f"the paths in {self.path} do not exist here, so {paths[0]} was read: correct them to train",
+            dataset = dataset.noting(
+                [f"the paths in {self.path} do not exist here, so {paths[0]} was read: correct them to train"]
             )
-        return replace(dataset, declared_classes=self.classes, notes=notes)
+        return replace(dataset, declared_classes=self.classes)
+
+    def _find(self, split: Path, *, moved: bool) -> Path | None:
+        return next(filter(os.path.exists, self._places(split, moved)), None)
 
     def _places(self, split: Path, moved: bool) -> list[Path]:
         """Where the `ultralytics` package and the YOLOv5 repository would look, then beside this file."""
