@@ -30,8 +30,8 @@ import speed_plugins
 import anchor_plugin
 from anchor_adapters.labels.dataset import ReadOptions
 from anchor_adapters.labels.formats import read_labels
-from anchor_core.cluster import mean_quality
-from anchor_core.resize import Resize
+from anchor_core.fitting.cluster import mean_quality
+from anchor_core.sizing.resize import Resize
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 CFG, YAML = EXAMPLES / "darknet/small.cfg", EXAMPLES / "yolov5/model.yaml"

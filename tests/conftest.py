@@ -4,7 +4,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import HealthCheck, settings
 
-from anchor_plugin.cli import main
+from anchor_plugin.command.cli import main
 from make_dataset import make_dataset
 from support import ROOT
 

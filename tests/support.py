@@ -8,13 +8,17 @@ import importlib
 import json
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from anchor_core.anchors.family import Recipe
 from anchor_core.boxes import Boxes, snap_shares
+from anchor_core.judging.evaluate import propose
+from anchor_core.judging.policy import POLICY
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -118,3 +122,15 @@ def skipped(dataset):
     return {
         reason.what.split(" (")[0]: (tally.count, tally.first) for reason, tally in dataset.skipped.items()
     }
+
+
+def judged(detector, boxes, force=False, **recipe):
+    """A proposal and the policy's decision on it, without a config."""
+    proposal = propose(detector, boxes, Recipe(**recipe))
+    return proposal, POLICY.decide(proposal, force=force)
+
+
+def git(*words):
+    subprocess.run(
+        [program("git"), "-c", "user.name=t", "-c", "user.email=t@example.com", *words], check=True
+    )

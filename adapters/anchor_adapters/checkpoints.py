@@ -1,7 +1,5 @@
 """Looking inside a PyTorch checkpoint without torch, and without running anything that it names."""
 
-from __future__ import annotations
-
 import io
 import pickle
 import pickletools
@@ -11,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from anchor_core.errors import AnchorError
-from anchor_core.geometry import Array
+from anchor_core import AnchorError, Array
 
 MAX_INDEX_BYTES, MAX_TENSOR_BYTES = 2**28, 2**20
+HALF_PRECISION = 2e-3  # weights are often saved so, and the anchors with them
+# What looking for anchors raises in a checkpoint of another shape.
+FOREIGN_CONTENT = (LookupError, TypeError, ValueError, AttributeError, StopIteration, SyntaxError)
 STORAGE_TYPES = {"Half": "<f2", "Float": "<f4", "Double": "<f8", "Byte": "u1", "Long": "<i8", "Int": "<i4"}
 
 
@@ -72,9 +72,8 @@ class Checkpoint:
     def array(self, tensor: Any) -> Array:
         """A small tensor's values."""
         (_, storage, key, *_), offset, shape, steps = tensor.arguments[:4]
-        values = np.frombuffer(
-            self._read(f"data/{key}", MAX_TENSOR_BYTES), STORAGE_TYPES[storage.name[: -len("Storage")]]
-        )
+        dtype = STORAGE_TYPES[storage.name.removesuffix("Storage")]
+        values = np.frombuffer(self._read(f"data/{key}", MAX_TENSOR_BYTES), dtype)
         if np.prod(shape, dtype=float) > len(values):
             raise ValueError("the tensor is larger than its storage")
         return np.asarray(values[offset + np.tensordot(steps, np.indices(shape), 1)])

@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Union
 
-from anchor_core.errors import AnchorError
+from anchor_core import AnchorError
+
+PathLike = Union[str, "os.PathLike[str]"]
+Paths = Union[PathLike, Sequence[PathLike]]
 
 MAX_CONFIG_BYTES = 2**20
 READ_BYTES, READ_FLAGS = 2**16, os.O_RDONLY | getattr(os, "O_BINARY", 0)
@@ -67,3 +72,7 @@ def _refuse_binary(path: Path, text: str) -> str:
     if "\0" in text:
         raise AnchorError(f"{path}: not plain text (UTF-16, or a binary file): save it as UTF-8")
     return text
+
+
+def as_paths(data: Paths) -> list[Path]:
+    return [Path(data)] if isinstance(data, (str, os.PathLike)) else list(map(Path, data))

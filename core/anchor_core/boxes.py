@@ -36,14 +36,10 @@ class Boxes:
         return {self.class_names[n]: int(counts[n]) for n in np.argsort(-counts, kind="stable") if counts[n]}
 
     def take(self, index: Array) -> Boxes:
-        return replace(
-            self,
-            wh_share=self.wh_share.take(index, axis=1),
-            centre_share=self.centre_share.take(index, axis=1),
-            image_index=self.image_index[index],
-            class_index=self.class_index[index],
-            image_wh_px=self.image_wh_px.take(index, axis=1),
+        wh, centre, image_wh = (
+            a.take(index, axis=1) for a in (self.wh_share, self.centre_share, self.image_wh_px)
         )
+        return Boxes(wh, centre, self.image_index[index], self.class_index[index], self.class_names, image_wh)
 
     def shuffled(self, most: int) -> Boxes:
         """Whole images, up to about `most` boxes, renumbered in an order that depends only on their boxes."""
@@ -87,20 +83,15 @@ def pool(parts: list[Boxes], image_counts: Sequence[int]) -> Boxes:
     if len(parts) == 1:
         return parts.pop()
     count = sum(map(len, parts))
-    numbers = {
-        name: number
-        for number, name in enumerate(dict.fromkeys(n for part in parts for n in part.class_names))
-    }
+    names = dict.fromkeys(name for part in parts for name in part.class_names)
+    numbers = {name: number for number, name in enumerate(names)}
     pairs, indices = np.empty((3, 2, count), np.float32), np.empty((2, count), np.int32)
     start = 0
     for first_image in accumulate(image_counts[:-1], initial=0):
         part = parts.pop(0)
         span = slice(start, start := start + len(part))
-        pairs[0, :, span], pairs[1, :, span], pairs[2, :, span] = (
-            part.wh_share,
-            part.centre_share,
-            part.image_wh_px,
-        )
+        for row, values in enumerate((part.wh_share, part.centre_share, part.image_wh_px)):
+            pairs[row, :, span] = values
         indices[0, span] = part.image_index + first_image
         indices[1, span] = np.array([numbers[name] for name in part.class_names], np.int32)[part.class_index]
     return Boxes(pairs[0], pairs[1], indices[0], indices[1], tuple(numbers), pairs[2])

@@ -15,3 +15,7 @@ class NotAConfig(AnchorError):
 
 class MissingTool(AnchorError):
     """An optional library is needed, so nothing is known of the input."""
+
+
+class BadOption(AnchorError):
+    """A value of the wrong kind, or an option that would do nothing. It says nothing of the files."""

@@ -1,7 +1,5 @@
 """Comparisons of box shapes. A `wh` array has widths in row 0 and heights in row 1, and broadcasts."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

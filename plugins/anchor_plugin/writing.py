@@ -7,17 +7,18 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Callable, Optional
 
-from anchor_adapters.config import Config
-from anchor_adapters.files import to_bytes
-from anchor_core.errors import AnchorError
-from anchor_plugin.sources import PathLike
-from anchor_plugin.unified import unified_diff
+from anchor_adapters.files import PathLike, to_bytes
+from anchor_adapters.framework import Editable
+from anchor_core.errors import AnchorError, MissingTool
+from anchor_plugin.render.for_programs import unified_diff
+from anchor_plugin.results import Written
 
 PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
+REPORT_SUFFIXES, PLOT_SUFFIXES = (".html", ".htm"), (".png", ".svg")
 SYSTEM_FOLDER = Path("/usr/share")
 
 Edit = Callable[[Optional[Path]], str]  # the new text for the config itself, or for a file elsewhere
@@ -28,50 +29,31 @@ def is_installed(path: Path) -> bool:
     return bool(PACKAGE_FOLDERS.intersection(real.parts)) or SYSTEM_FOLDER in real.parents
 
 
-@dataclass(frozen=True)
-class Written:
-    path: Path
-    backup: Path | None
-    diff: str
-    outcome: tuple[str, ...]  # what was done and why, in words
-
-
-def write_edit(config: Config, edit: Edit, output: PathLike | None, in_place: bool) -> Written:
+def write_edit(config: Editable, edit: Edit, output: PathLike | None, *, in_place: bool) -> Written:
+    path, weights, spared = config.path, None, None
     if output and (os.path.isdir(output) or str(output).endswith(("/", os.sep))):
-        output = Path(output, config.path.name)
-    target, why = _choose_target(config, edit, Path(output) if output else None, in_place)
+        output = Path(output, path.name)
+    if output and Path(output).resolve() != path.resolve():
+        target = Path(output)
+    elif is_installed(path):
+        target, spared = _sibling(Path(path.name), edit), path
+    elif weights := None if in_place else config.find_weights():
+        target, spared = _sibling(path, edit), path
+    else:
+        target = path
     if is_installed(target):
         raise AnchorError(f"{target} is inside an installed package: choose another place with -o")
-    is_same_file = target.resolve() == config.path.resolve()
+    is_same_file = target.resolve() == path.resolve()
     text = edit(None if is_same_file else target)
     backup = write(target, text, replacing=config.text if is_same_file else None)
-    is_child = not is_same_file and config.path.suffix == ".py"
-    diff = unified_diff(target, "" if is_child else config.text, text)
-    done = (
-        f"Wrote {target}" + (f"; the old file is {backup}" if backup else "")
-        if diff
-        else f"{target} needs no change"
-    )
-    return Written(target, backup, diff, (why, done) if why else (done,))
+    old_text = "" if config.inherits and not is_same_file else config.text
+    return Written(target, backup, unified_diff(target, old_text, text), spared, weights)
 
 
-def _choose_target(config: Config, edit: Edit, output: Path | None, in_place: bool) -> tuple[Path, str]:
-    """Where the edit goes, and why if that is not where the user expects."""
-    path = config.path
-    if output and output.resolve() != path.resolve():
-        return output, ""
-    if is_installed(path):
-        path, why = Path(path.name), f"{path} belongs to an installed package, so it stays as it is"
-    elif weights := not in_place and config.find_weights():
-        why = (
-            f"{weights} was trained with the old anchors and would predict wrong boxes with the new ones, "
-            f"so {path} stays as it is (--in-place overrides)"
-        )
-    else:
-        return path, ""
-    # A sibling that holds anything else may have weights of its own by now.
+def _sibling(path: Path, edit: Edit) -> Path:
+    """One that holds anything else may have weights of its own by now."""
     names = _numbered(path, f"{path.stem}_anchors", path.suffix)
-    return next(n for n in names if not n.exists() or n.read_bytes() == to_bytes(edit(n))), why
+    return next(name for name in names if not name.exists() or name.read_bytes() == to_bytes(edit(name)))
 
 
 def write(
@@ -79,7 +61,7 @@ def write(
 ) -> Path | None:
     """Replace the file atomically, and return the backup of the old one, if there was one.
 
-    With `replacing`, the file must still hold that text.
+    With `replacing`, the file must still hold that text. Files that we generate need no `keep_old`.
     """
     real, data = path.resolve(), to_bytes(text) if isinstance(text, str) else text
     if not real.parent.is_dir():
@@ -106,19 +88,29 @@ def write(
             if hasattr(os, "geteuid") and os.geteuid() == 0:
                 os.chown(draft, real.stat().st_uid, real.stat().st_gid)
         if old is not None and keep_old:
-            backup = next(
-                name for name in _numbered(path, f"{path.name}.bak", "") if not os.path.lexists(name)
-            )
+            names = _numbered(path, f"{path.name}.bak", "")
+            backup = next(name for name in names if not os.path.lexists(name))
             shutil.move(shutil.copy2(real, Path(folder, "old")), backup)
         os.replace(draft, real)
     return backup
 
 
-def write_output(path: Path, content: str | bytes) -> None:
-    """For a file that we generate, whose earlier versions need no backup."""
-    write(path, content, keep_old=False)
-
-
 def _numbered(path: Path, stem: str, suffix: str) -> Iterator[Path]:
     for number in itertools.count(1):
         yield path.with_name(f"{stem}{number if number > 1 else ''}{suffix}")
+
+
+def can_draw() -> bool:
+    return all(map(find_spec, ("matplotlib", "jinja2")))
+
+
+def require_drawable(path: PathLike, suffixes: tuple[str, ...]) -> None:
+    """To ask before any work is done. The suffix also keeps a slip of the hand from writing over a config."""
+    if Path(path).suffix.lower() not in suffixes:
+        raise AnchorError(f"{path}: give a name that ends in {' or '.join(suffixes)}")
+    if not Path(path).parent.is_dir():
+        raise AnchorError(f"{Path(path).parent} is not a folder: create it first")
+    if not can_draw():
+        raise MissingTool(
+            "reports and plots need Matplotlib and Jinja2: install this package's `report` extra"
+        )

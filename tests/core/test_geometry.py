@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
-from anchor_core.assign import counts_by_size, deal, equal_counts
+from anchor_core.anchors.levels import Level, bands_px
 from anchor_core.boxes import Boxes, snap_shares
+from anchor_core.fitting.cluster import counts_by_size, deal, equal_counts
 from anchor_core.geometry import as_wh, iou_table, leaders, side_ratio
-from anchor_core.levels import Level, bands_px
-from anchor_core.resize import Resize
-from anchor_core.rules import UNMATCHED, BestShape, SideRatio
+from anchor_core.matching.best_shape import BestShape
+from anchor_core.matching.rule import Miss
+from anchor_core.matching.side_ratio import SideRatio
+from anchor_core.sizing.resize import Resize
 
 
 def test_iou_and_side_ratio_by_hand():
@@ -70,8 +72,8 @@ def test_a_twin_costs_only_where_it_goes_untrained():
 
 def test_an_anchor_in_no_mask_takes_its_boxes_away_unless_iou_thresh_rescues_them():
     level, headless_px = (16, [(20, 20)]), ((10, 14),)
-    assert scores(BestShape(headless_px=headless_px), (10, 14), level).faults[UNMATCHED].all()
-    assert not scores(BestShape(0.2, headless_px=headless_px), (10, 14), level).faults[UNMATCHED].any()
+    assert scores(BestShape(headless_px=headless_px), (10, 14), level).misses[Miss.UNMATCHED].all()
+    assert not scores(BestShape(0.2, headless_px=headless_px), (10, 14), level).misses[Miss.UNMATCHED].any()
 
 
 def test_new_coords_cannot_reach_four_times_the_anchor():
@@ -85,7 +87,7 @@ def test_a_small_anchor_on_a_coarse_head_scores_low():
 
 
 def test_side_ratio_has_no_fallback():
-    assert scores(SideRatio(), [(39, 10), (41, 10)], (8, [(10, 10)])).faults[UNMATCHED].tolist() == [
+    assert scores(SideRatio(), [(39, 10), (41, 10)], (8, [(10, 10)])).misses[Miss.UNMATCHED].tolist() == [
         False,
         True,
     ]

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 import anchor_plugin
+from anchor_core.anchors.levels import Level
+from anchor_core.anchors.scales import ScalesRatios, spaced
 from anchor_core.geometry import as_wh
-from anchor_core.grid import LOW_QUALITY, GridIou
-from anchor_core.levels import Level
-from anchor_core.rules import UNMATCHED
-from anchor_core.scales import ScalesRatios, spaced
+from anchor_core.matching.grid_iou import GridIou
+from anchor_core.matching.rule import Miss
 from support import blob
 
 
@@ -24,8 +24,8 @@ def test_a_small_anchor_is_badly_placed(side_px, iou):
 def test_the_stock_rpn_has_a_cliff_at_18_px():
     strides_px = (4, 8, 16, 32, 64)
     levels = ScalesRatios(strides_px, strides_px, (8,), (0.5, 1, 2)).levels
-    faults = GridIou(0.7, 0.3).match(levels, as_wh([(17, 17), (18, 18), (32, 32)])).faults
-    assert (faults[UNMATCHED].tolist(), faults[LOW_QUALITY].tolist()) == ([1, 0, 0], [0, 1, 0])
+    misses = GridIou(0.7, 0.3).match(levels, as_wh([(17, 17), (18, 18), (32, 32)])).misses
+    assert (misses[Miss.UNMATCHED].tolist(), misses[Miss.LOW_QUALITY].tolist()) == ([1, 0, 0], [0, 1, 0])
 
 
 def test_the_original_faster_rcnn_preset():

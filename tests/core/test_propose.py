@@ -4,15 +4,17 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
-from anchor_core.detector import Detector
+from anchor_core.anchors.family import Detector, Recipe
+from anchor_core.anchors.levels import Level, flatten
+from anchor_core.anchors.pairs import FreePairs
 from anchor_core.geometry import iou_table, root_area
-from anchor_core.levels import Level, flatten
-from anchor_core.pairs import FreePairs
-from anchor_core.propose import propose
-from anchor_core.recipe import Recipe
-from anchor_core.resize import Resize
-from anchor_core.rules import BestShape, SideRatio
-from support import blob, boxes_of
+from anchor_core.judging.decision import Decision, Why
+from anchor_core.judging.evaluate import fit_anchors, propose
+from anchor_core.judging.policy import POLICY
+from anchor_core.matching.best_shape import BestShape
+from anchor_core.matching.side_ratio import SideRatio
+from anchor_core.sizing.resize import Resize
+from support import blob, boxes_of, judged
 
 STOCK = (
     Level(8, ((10, 13), (16, 30), (33, 23))),
@@ -22,19 +24,23 @@ STOCK = (
 YOLOV3 = Detector(FreePairs(STOCK), BestShape(), Resize("stretch", (416, 416)))
 
 
-def proposed(sizes_px, detector=YOLOV3, force=False, **recipe):
-    return propose(detector, boxes_of(sizes_px), Recipe(**recipe), force=force)
+def proposed(sizes_px, detector=YOLOV3, **recipe):
+    return judged(detector, boxes_of(sizes_px), **recipe)[0]
+
+
+def decided(sizes_px, detector=YOLOV3, **options):
+    return judged(detector, boxes_of(sizes_px), **options)[1]
 
 
 def test_heads_without_boxes_keep_their_anchors():
     proposal = proposed(blob(30, 5))
-    assert proposal.change
+    assert decided(blob(30, 5)).change
     assert proposal.fitted.levels[1:] == STOCK[1:]
     assert proposal.after.mean_iou > 0.7 > 0.4 > proposal.before.mean_iou
 
 
 def test_an_idle_anchor_goes_if_it_competes_with_another_heads():
-    proposal = proposed(blob(28, 55, spread=0.05), force=True)
+    proposal = proposed(blob(28, 55, spread=0.05))
     anchors_wh_px = flatten(proposal.fitted.levels)[0]
     assert np.sort(iou_table(anchors_wh_px, np.array([[28.0], [55.0]]))[:, 0])[-2] < 0.5
 
@@ -53,20 +59,20 @@ def test_a_rare_but_real_size_gets_an_anchor():
 def test_higher_mean_iou_alone_is_no_reason_to_change():
     proposal = proposed(blob(20, 36), replace(YOLOV3, rule=BestShape(extra_iou=0.2)))
     assert proposal.after.mean_iou > proposal.before.mean_iou + 0.15
-    assert not proposal.change
+    assert not POLICY.decide(proposal).change
 
 
 def test_the_textbook_recipe_makes_twins_and_is_advised_against():
     proposal = proposed(blob(16, 30), algorithm="kmeans", assign="area")
     assert proposal.after.mean_iou > proposal.before.mean_iou
     assert proposal.after.score < proposal.before.score
-    assert not proposal.change
+    assert not POLICY.decide(proposal).change
 
 
 def test_too_few_boxes_keep_unless_forced():
     few = blob(30, 5, count=20)
-    assert (proposed(few).change, proposed(few).reason) == (False, "20 boxes in 5 images are too few to tell")
-    assert proposed(few, force=True).change
+    assert decided(few) == Decision(False, Why.TOO_FEW)
+    assert decided(few, force=True).change
 
 
 def test_the_fit_does_not_see_the_images_it_is_judged_on():
@@ -74,8 +80,8 @@ def test_the_fit_does_not_see_the_images_it_is_judged_on():
     proposal = propose(YOLOV3, boxes, Recipe())
     sample = boxes.shuffled(10**6)
     assert (proposal.judged.image_count, proposal.held_out) == (50, True)
-    assert proposal.fitted == Recipe().anchors_for(
-        YOLOV3, sample.take(np.flatnonzero(sample.image_index % 4))
+    assert proposal.fitted == fit_anchors(
+        YOLOV3, sample.take(np.flatnonzero(sample.image_index % 4)), Recipe()
     )
 
 
@@ -103,7 +109,7 @@ blobs = st.lists(
 def test_fitted_anchors_are_sound_settled_and_independent_of_order(blobs, rule):
     boxes = boxes_of(np.vstack([blob(*spec) for spec in blobs]).clip(1.5, 416))
     detector = replace(YOLOV3, rule=rule)
-    fitted = propose(detector, boxes, Recipe(), force=True).fitted
+    fitted = propose(detector, boxes, Recipe()).fitted
 
     wh_px, strides_px, _ = flatten(fitted.levels)
     assert strides_px.tolist() == [8] * 3 + [16] * 3 + [32] * 3
@@ -112,6 +118,6 @@ def test_fitted_anchors_are_sound_settled_and_independent_of_order(blobs, rule):
     cells = np.minimum(root_area(wh_px), wh_px.min(axis=0) / 0.7) / strides_px
     assert cells[3:].min() > rule.band_low_strides / 1.5 and cells[:6].max() < 9
 
-    assert not propose(replace(detector, anchors=fitted), boxes, Recipe(), force=True).change
+    assert not judged(replace(detector, anchors=fitted), boxes, force=True)[1].change
     backwards = replace(boxes, image_index=boxes.image_index.max() - boxes.image_index)
     assert propose(detector, backwards.take(np.arange(len(boxes))[::-1]), Recipe()).fitted == fitted

@@ -9,10 +9,10 @@ from hypothesis import given, strategies as st
 
 import anchor_plugin
 from anchor_adapters.darknet.config import DarknetConfig
+from anchor_core.anchors.levels import Level
+from anchor_core.anchors.pairs import FreePairs
 from anchor_core.errors import AnchorError
-from anchor_core.levels import Level
-from anchor_core.pairs import FreePairs
-from anchor_core.rules import BestShape
+from anchor_core.matching.best_shape import BestShape
 from support import ROOT, blob, boxes_of, put, shared
 
 SMALL = (ROOT / "examples/darknet/small.cfg").read_text()

@@ -10,9 +10,7 @@ import pytest
 
 import anchor_plugin
 from anchor_adapters.darknet.config import DarknetConfig
-from anchor_core.propose import propose
-from anchor_core.recipe import Recipe
-from support import program, put, shared, table_boxes
+from support import judged, program, put, shared, table_boxes
 
 
 @pytest.fixture
@@ -47,7 +45,7 @@ def test_patch_needs_no_flags_and_settles(clone, run, inside):
 def test_coco_keeps_its_stock_anchors(name, resize):
     path = shared(f"data/darknet-cfg/{name}.cfg")
     detector = DarknetConfig(path, path.read_text(), resize).detector
-    assert not propose(detector, table_boxes("coco_val2017"), Recipe()).change
+    assert not judged(detector, table_boxes("coco_val2017"))[1].change
 
 
 def test_choosing_among_data_files(clone, run):
@@ -150,7 +148,7 @@ def test_real_darknet_trains_the_patched_cfg(example, run, options):
 def test_the_input_sizes_that_we_fault_are_those_that_real_darknet_refuses(width):
     text = shared("data/darknet-cfg/yolov3-tiny.cfg").read_text().replace("width=416", f"width={width}")
     done = subprocess.run([program("darknet"), "ops", put("a.cfg", text)], capture_output=True, text=True)
-    faulted = any(finding.kind == "size" for finding in DarknetConfig(Path("a.cfg"), text).findings())
+    faulted = any(finding.kind == "size" for finding in DarknetConfig(Path("a.cfg"), text).faults())
     assert faulted == ("Floating Point Operations" not in done.stdout) == (width in (300, 400))
 
 

@@ -8,7 +8,8 @@ import pytest
 import yaml
 
 import anchor_plugin
-from anchor_core.presets import PRESETS
+from anchor_adapters.absorbing import absorb_sigmoid
+from anchor_core.anchors.presets import PRESETS
 from support import module, put
 
 QUICK = ["--cfg", "model.yaml", "--data", "data.yaml", "--weights", "", "--img", "160", "--batch-size", "8"]
@@ -113,7 +114,7 @@ def test_absorbing_keeps_the_size_that_the_bias_decodes_to():
     conv, ratio = torch.nn.Conv2d(1, 14, 1), np.array([[0.5, 2], [1.5, 0.1]])
     before = (2 * conv.bias.view(2, 7).sigmoid()).square().detach().numpy().copy()
     before[:, 2:4] *= ratio
-    module("anchor_plugin.absorbing").absorb_sigmoid(conv, ratio)
+    absorb_sigmoid(conv, ratio)
     after = (2 * conv.bias.view(2, 7).sigmoid()).square().detach().numpy()
     assert after == pytest.approx(before.clip(max=(2 * 0.98) ** 2), rel=1e-4)
 

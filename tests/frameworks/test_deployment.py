@@ -67,4 +67,4 @@ def test_stock_configs_give_no_finding(request):
         + model_yamls("ultralytics", "cfg/models")
     )
     findings = [finding for path in paths for finding in anchor_plugin.review(path, path).findings]
-    assert [finding.message for finding in findings if finding.kind not in ("no data", "no anchors")] == []
+    assert [finding for finding in findings if finding.kind not in ("no data", "no anchors")] == []

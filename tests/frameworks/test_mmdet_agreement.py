@@ -11,11 +11,10 @@ import numpy as np
 import pytest
 
 import anchor_plugin
-from anchor_adapters.labels.coco import read_coco
 from anchor_adapters.labels.dataset import ReadOptions
+from anchor_adapters.labels.formats.coco import read_coco
 from anchor_adapters.mmdet.config import MmdetConfig
-from anchor_core.grid import LOW_QUALITY
-from anchor_core.rules import UNMATCHED
+from anchor_core.matching.rule import Miss
 from frameworks.mm import (
     FIVE,
     flat,
@@ -148,9 +147,9 @@ def test_match_statistics_agree_with_the_real_assigner(name):
             unmatched.append(not (found > 0).any())
             low_quality.append(not unmatched[-1] and iou < getattr(assigner, "pos_iou_thr", 0))
         sizes_px += (corners[:, 2:] - corners[:, :2]).tolist()
-    faults = detector.rule.match(detector.anchors.levels, np.array(sizes_px, "f4").T).faults
+    faults = detector.rule.match(detector.anchors.levels, np.array(sizes_px, "f4").T).misses
     ours, real = (
-        [np.mean(faults.get(key, 0)) for key in (UNMATCHED, LOW_QUALITY)],
+        [np.mean(faults.get(key, 0)) for key in (Miss.UNMATCHED, Miss.LOW_QUALITY)],
         [np.mean(unmatched), np.mean(low_quality)],
     )
     print(name, np.round(ours, 4), np.round(real, 4))

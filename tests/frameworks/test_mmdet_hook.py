@@ -11,7 +11,7 @@ import pytest
 
 import anchor_plugin
 from anchor_adapters.mmdet.config import MmdetConfig
-from anchor_core.levels import Level
+from anchor_core.anchors.levels import Level
 from anchor_plugin import AnchorError
 from frameworks.mm import FIVE, flat, head_of, load, runner, sizes_of, small_config, stock
 from support import blob, module, put, put_coco
@@ -225,7 +225,7 @@ def test_other_generators_round_trip_through_the_state_dict(name):
     user = put("user.py", f"_base_ = {str(stock(f'mmdet::{name}'))!r}\n")
     anchor_plugin.hook(user)
     first, second = (module("mmdet.registry").MODELS.build(load(user).model.bbox_head) for _ in range(2))
-    heads = module("anchor_plugin.mmdet.heads")
+    heads = module("anchor_adapters.mmdet.live")
     config = MmdetConfig(user, user.read_text())
     new = anchor_plugin.patch(user, data=put_coco("a.json", blob(90, 20)), force=True)
     heads.set_generators(first, MmdetConfig(user, user.read_text()).head.settings)

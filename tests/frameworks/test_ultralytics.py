@@ -51,7 +51,7 @@ def test_the_printed_command_trains_with_our_anchors(example):
     example("yolov5")
     put("data.yaml", f"path: {Path.cwd()}\n" + Path("data.yaml").read_text())
     verdict = anchor_plugin.patch("yolov5n.yaml", imgsz=160)
-    program, *words = shlex.split(verdict.outcome[-1].splitlines()[-1])
+    program, *words = shlex.split(verdict.text().splitlines()[-1])
     quick = [
         "--weights",
         "",
@@ -107,7 +107,7 @@ def test_stock_names_of_anchor_free_models(drawn, name, stock):
     module("ultralytics")
     advice = anchor_plugin.check(name, data=drawn)
     assert advice.config.stem == stock
-    assert "8.4.190 enlarges" in advice.small_box_fate
+    assert "8.4.190 enlarges" in advice.sizing
 
 
 def test_the_installed_assigner_does_enlarge_small_boxes():

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, strategies as st
 from PIL import Image
 
-from anchor_adapters.labels import batches, pairing
+from anchor_adapters.labels import batches, lists
 from anchor_adapters.labels.dataset import ReadOptions
 from anchor_adapters.labels.formats import read_labels
 from anchor_core.errors import AnchorError
@@ -163,13 +163,13 @@ def test_files_keep_their_places_however_they_are_read(monkeypatch, worth_sharin
     monkeypatch.setattr(batches, "WORTH_SHARING_S", worth_sharing_s)
     threads = set()
 
-    def slow_disk(path, real=pairing.read_small):
+    def slow_disk(path, real=lists.read_small):
         threads.add(threading.get_ident())
         if wait_s:
             time.sleep(wait_s)
         return real(path)
 
-    monkeypatch.setattr(pairing, "read_small", slow_disk)
+    monkeypatch.setattr(lists, "read_small", slow_disk)
     for number in range(5):
         put(f"{number}.txt", CLEAN.replace("1 0.25", f"{9 - number} 0.25") + "x\n" * (number >= 3))
     seen = []
@@ -187,13 +187,13 @@ def test_files_keep_their_places_however_they_are_read(monkeypatch, worth_sharin
 def test_a_killed_process_leaves_none_hanging(victim, status, said):
     script = f"""
 import itertools, os, sys
-from anchor_adapters.labels import batches, pairing
-from anchor_plugin.cli import main
+from anchor_adapters.labels import batches, lists
+from anchor_plugin.command.cli import main
 
 batches.TRIAL_FILES, batches.WORTH_SHARING_S = 1, -1
 batches.time.thread_time = itertools.count(step=1000).__next__  # so busy that no disk is the limit
-parent, real = os.getpid(), pairing.read_small
-pairing.read_small = lambda path: real(path) if os.getpid() == parent else os.kill({victim}, 9)
+parent, real = os.getpid(), lists.read_small
+lists.read_small = lambda path: real(path) if os.getpid() == parent else os.kill({victim}, 9)
 sys.exit(main(["fit", "labels", "--resize", "stretch"]))
 """
     put("labels/a.txt", CLEAN), put("labels/b.txt", CLEAN)

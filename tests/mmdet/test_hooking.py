@@ -3,13 +3,12 @@ from pathlib import Path
 import pytest
 
 import anchor_plugin
-from anchor_adapters.mmdet import record
 from anchor_adapters.mmdet.generators import read_family
+from anchor_adapters.mmdet.hooking import decode_record
 from anchor_adapters.mmdet.loading import resolve
-from anchor_core.levels import Level
-from anchor_core.pairing import paired
-from anchor_core.pairs import FreePairs
-from anchor_plugin.training import Plan
+from anchor_core.anchors.levels import Level
+from anchor_core.anchors.pairs import FreePairs
+from anchor_plugin.training.session import Plan
 from support import module, put
 
 HOOK = {"type": "anchor_plugin.mmdet.AnchorHook"}
@@ -33,9 +32,9 @@ def test_hook_keeps_other_hooks_and_settles(example, run, base, own):
 def test_a_version_1_record_opens():
     stored = b'{"version": 1, "generator": {"type": "AnchorGenerator", '
     stored += b'"scales": [2], "ratios": [4], "strides": [16]}}'
-    assert read_family(record.decode(stored.ljust(4096))).levels == (Level(16, ((16, 64),)),)
+    assert read_family(decode_record(stored.ljust(4096))).levels == (Level(16, ((16, 64),)),)
     with pytest.raises(anchor_plugin.AnchorError, match="version 2: upgrade"):
-        record.decode(stored.replace(b"1,", b"2,"))
+        decode_record(stored.replace(b"1,", b"2,"))
 
 
 def test_schedule():
@@ -48,4 +47,4 @@ def test_schedule():
 
 def test_each_slot_moves_least():
     old, new = (FreePairs((Level(8, pairs),)) for pairs in (((10, 30), (30, 11)), ((28, 9), (11, 33))))
-    assert paired(new, old).levels == (Level(8, ((11, 33), (28, 9))),)
+    assert new.paired_with(old).levels == (Level(8, ((11, 33), (28, 9))),)

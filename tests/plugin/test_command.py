@@ -1,4 +1,3 @@
-import ast
 import json
 import os
 import shutil
@@ -9,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import anchor_plugin
-from anchor_plugin import progress
+from anchor_plugin.render import progress
 from support import ROOT, blob, program, put, put_coco
 
 
@@ -145,12 +144,7 @@ def test_a_project_on_another_windows_drive(example, run, monkeypatch, framework
     assert anchor_plugin.show(config) == expected
 
 
-def test_every_public_name_is_there_and_typed_but_is_imported_late():
-    tree = ast.parse(Path(anchor_plugin.__file__).read_text())
-    typed = [node.asname for node in ast.walk(tree) if isinstance(node, ast.alias) and node.asname]
-    assert [getattr(anchor_plugin, name).__name__ for name in anchor_plugin.__all__] == sorted(typed)
-    assert set(typed) < set(dir(anchor_plugin)) and not hasattr(anchor_plugin, "nope")
-    # The command sets up its process before NumPy starts.
+def test_the_command_can_set_up_its_process_before_numpy_starts():
     code = "import sys, anchor_plugin.__main__; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 

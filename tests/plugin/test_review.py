@@ -1,13 +1,12 @@
 import json
 import shlex
-import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
 
 import anchor_plugin
-from support import ROOT, module, program, put, shared
+from support import ROOT, git, module, put, shared
 
 CFG = (ROOT / "examples/darknet/small.cfg").read_text()
 REGION = CFG.split("[yolo]")[0] + "[region]\nanchors = 1,2, 3,4, 9,9\nnum=3\nclasses=2\n"
@@ -162,7 +161,7 @@ def test_sound_stock_cfgs_give_no_finding():
 def test_an_old_flaw_does_not_fail_an_unrelated_edit():
     flawed = FAULTS["cfg unused"][1]
     review = anchor_plugin.review(put("a.cfg", flawed), put("b.cfg", flawed.replace("batch=2", "batch=4")))
-    assert not review.failed and "(as before)" in review.findings[0].message
+    assert not review.failed and "(as before)" in review.to_dict()["findings"][0]["message"]
 
 
 def test_markdown_keeps_users_text_as_text(run):
@@ -171,12 +170,6 @@ def test_markdown_keeps_users_text_as_text(run):
     assert out.startswith(f"### `` {name} ``\n\n**Broken.**\n")
     assert "| stride 8 | ` 10x13 16x30 33x23 ` | ` 16x30 33x23 30x61 ` |" in out
     assert all("``" in line for line in out.splitlines() if "@all" in line)
-
-
-def git(*words):
-    subprocess.run(
-        [program("git"), "-c", "user.name=t", "-c", "user.email=t@example.com", *words], check=True
-    )
 
 
 @pytest.fixture

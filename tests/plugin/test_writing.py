@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import anchor_plugin
-from anchor_plugin import AnchorError, api
+from anchor_plugin import AnchorError, judging
 from support import program, put
 
 
@@ -53,11 +53,11 @@ def test_a_failed_write_leaves_the_old_file_whole(cfg, run, monkeypatch, call, f
 
 
 def test_an_edit_made_while_we_fit_is_not_overwritten(cfg, monkeypatch):
-    def slow_propose(*arguments, real=api.propose, **options):
+    def slow_propose(*arguments, real=judging.propose, **options):
         put(cfg, "the user's edit")
         return real(*arguments, **options)
 
-    monkeypatch.setattr(api, "propose", slow_propose)
+    monkeypatch.setattr(judging, "propose", slow_propose)
     with pytest.raises(AnchorError, match="changed while we were fitting"):
         anchor_plugin.patch(cfg)
     assert cfg.read_text() == "the user's edit"

@@ -6,15 +6,15 @@ import pytest
 from hypothesis import given, strategies as st
 
 import anchor_plugin
+from anchor_adapters.editing.yaml_document import Document
 from anchor_adapters.ultralytics.config import Yolov5Config
-from anchor_adapters.ultralytics.document import Document
-from anchor_core.coverage import Grid, cover
-from anchor_core.levels import Level
-from anchor_core.pairs import FreePairs
-from anchor_core.presets import PRESETS
-from anchor_core.propose import propose
-from anchor_core.recipe import Recipe
-from support import ROOT, blob, boxes_of, put, put_coco, table_boxes
+from anchor_core.anchors.levels import Level
+from anchor_core.anchors.pairs import FreePairs
+from anchor_core.anchors.presets import PRESETS
+from anchor_core.judging.coverage import cover
+from anchor_core.judging.decision import Grid
+from anchor_core.judging.policy import POLICY
+from support import ROOT, blob, boxes_of, judged, put, put_coco, table_boxes
 
 MODEL = (ROOT / "examples/yolov5/model.yaml").read_text()
 ROWS = re.search(r"anchors:\n(  - .*\n)+", MODEL)[0]
@@ -35,7 +35,7 @@ def test_patch_needs_no_flags_and_ends_with_the_training_command(example, run):
 
 
 def test_coco_keeps_the_stock_anchors():
-    assert not propose(load(MODEL).detector, table_boxes("coco_val2017"), Recipe()).change
+    assert not judged(load(MODEL).detector, table_boxes("coco_val2017"))[1].change
 
 
 def test_a_count_becomes_rows():
@@ -160,9 +160,9 @@ def test_anchor_free_figures(example, run):
 
 def test_reach_and_coco():
     coverage = cover(Grid((8, 16, 32), 1280, 15), boxes_of(blob(400, 300, spread=0)))
-    assert (coverage.present.too_large, coverage.recommended.grid.input_px) == (800, 992)
+    assert (coverage.present.too_large, POLICY.recommend(coverage).grid.input_px) == (800, 992)
     assert Grid((8, 16, 32, 64), 1280, 15) in [option.grid for option in coverage.options]
-    assert cover(Grid((8, 16, 32), 640, 15), table_boxes("coco_val2017")).recommended is None
+    assert POLICY.recommend(cover(Grid((8, 16, 32), 640, 15), table_boxes("coco_val2017"))) is None
 
 
 @pytest.mark.parametrize("kind", ["yolov5", "anchor-free"])

@@ -1,36 +1,49 @@
-"""A Darknet cfg as a detector."""
+"""Darknet as a framework, and a cfg as a model that can be edited."""
 
 from __future__ import annotations
 
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
-from anchor_adapters.config import Config
-from anchor_adapters.darknet.data import data_files_near
-from anchor_adapters.darknet.edit import write_anchors
-from anchor_adapters.darknet.faults import head_faults, size_faults
-from anchor_adapters.darknet.heads import read_heads
+from anchor_adapters.darknet.data import DataFile, data_files_near
+from anchor_adapters.darknet.heads import Head, head_faults, read_heads, size_faults
 from anchor_adapters.darknet.sizing import read_resize
-from anchor_adapters.darknet.syntax import parse
+from anchor_adapters.darknet.syntax import NUMBER, Section, parse
+from anchor_adapters.editing import Splice, spliced
+from anchor_adapters.framework import Editable, Framework, Model, Settings, Texts
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.labels.nearby import choose_dataset
-from anchor_core.detector import Detector
-from anchor_core.errors import AnchorError, NotAConfig
-from anchor_core.family import Family
-from anchor_core.findings import Finding, level_findings
-from anchor_core.levels import same_anchors
-from anchor_core.pairs import FreePairs
-from anchor_core.resize import Mode
-from anchor_core.rules import BestShape
+from anchor_core import AnchorError, Detector, Family, Finding, FreePairs, Level, Mode, same_anchors
+from anchor_core.anchors.levels import anchor_counts
+from anchor_core.errors import BadOption, NotAConfig
+from anchor_core.matching.best_shape import BestShape
 
 NEW_COORDS_REACH = 4  # sizes decode as anchor * (2 * sigmoid)^2
+WEIGHTS_ENDING = r"(_(\d+|final|last|best|ema))?\.(weights|backup)"
 EDITED_KEYS = ("anchors", "mask", "num", "filters")
+HEAD = re.compile(r"^\s*\[(yolo|gaussian_yolo|region)\]", re.IGNORECASE | re.MULTILINE)
 
 
-class DarknetConfig(Config):
+class Darknet(Framework):
+    def recognises(self, path: Path, text: str) -> bool:
+        return bool(HEAD.search(text))
+
+    def open(self, path: Path, text: str, settings: Settings, texts: Texts) -> Model:
+        if settings.resize == "keep-ratio":
+            raise BadOption("no Darknet resizes by keep-ratio: give --resize letterbox or stretch")
+        return DarknetConfig(path, text, settings.resize)
+
+    def read_dataset(self, path: Path, options: ReadOptions) -> list[Dataset]:
+        return [DataFile.load(path).read(options)]
+
+
+class DarknetConfig(Editable):
+    kind, takes = "Darknet cfgs", ("resize",)
+
     def __init__(self, path: Path, text: str, resize: Mode | None = None) -> None:
         self.path, self.text = path, text
         self._sections = sections = parse(text, path)[1:]
@@ -51,40 +64,32 @@ class DarknetConfig(Config):
             headless_px=tuple(pair for pair in headless if pair not in used),
         )
         resize_rule, self.sizing = read_resize(net, layers, self._last.section, resize)
-        self.anchors = FreePairs(tuple(head.level for head in heads))
-        self.detector = Detector(self.anchors, rule, resize_rule)
+        self.in_cells = self._last.section.name == "region"
+        self.detector: Detector = Detector(FreePairs(tuple(head.level for head in heads)), rule, resize_rule)
 
     def read_data(self, options: ReadOptions) -> list[Dataset]:
-        return [
-            choose_dataset(self.path, ".data file", data_files_near(self.path), self._last.classes).read(
-                options
-            )
-        ]
+        data = choose_dataset(self.path, ".data file", data_files_near(self.path), self._last.classes)
+        return [data.read(options)]
 
     def notes(self, datasets: Sequence[Dataset]) -> list[str]:
         notes = []
         if self.text.startswith("\ufeff"):
             notes.append(f"{self.path} starts with a byte-order mark, which crashes Darknet: save it without")
-        notes += [fault.message for fault in self._faults()]
+        notes += [fault.message for fault in self.faults()]
         for dataset in datasets:
             notes += dataset.notes_for("Darknet", dataset.quirks, self.path, self._last.classes)
         return notes
 
-    def findings(self) -> list[Finding]:
-        input_px, in_cells = max(self.detector.resize.input_wh_px), self._last.section.name == "region"
-        return [*self._faults(), *level_findings(self.anchors.levels, input_px, in_cells=in_cells)]
-
     def edit(self, anchors: Family, elsewhere: Path | None = None) -> str:
-        text = write_anchors(self.text, self.heads, anchors.levels)
+        text = spliced(self.text, anchor_splices(self.text, self.heads, anchors.levels))
         written = DarknetConfig(self.path, text)
-        if not same_anchors(written.anchors.levels, anchors.levels) or written._rest() != self._rest():
+        is_right = same_anchors(written.detector.anchors.levels, anchors.levels)
+        if not is_right or written._rest() != self._rest():
             raise AnchorError(f"{self.path}: the edit did not read back as intended, so nothing was written")
         return text
 
     def find_weights(self) -> Path | None:
-        named = re.compile(
-            re.escape(self.path.stem) + r"(_(\d+|final|last|best|ema))?\.(weights|backup)", re.I
-        )
+        named = re.compile(re.escape(self.path.stem) + WEIGHTS_ENDING, re.IGNORECASE)
         homes = [self.path.parent, Path(), self.path.parent / ".."]
         backups = [data.find("backup") for data in data_files_near(self.path)]
         folders = [*homes, *(home / "backup" for home in homes), *filter(None, backups)]
@@ -94,15 +99,53 @@ class DarknetConfig(Config):
                     return Path(os.path.normpath(path))
         return None
 
-    def _faults(self) -> list[Finding]:
+    def faults(self) -> list[Finding]:
         net, *layers = self._sections
         return [*size_faults(net, layers, self.heads), *head_faults(self.heads)]
 
     def _rest(self) -> list[tuple[str, dict[str, str]]]:
         return [
-            (
-                section.name,
-                {key: option.value for key, option in section.options.items() if key not in EDITED_KEYS},
-            )
-            for section in self._sections
+            (each.name, {key: o.value for key, o in each.options.items() if key not in EDITED_KEYS})
+            for each in self._sections
         ]
+
+
+def anchor_splices(text: str, heads: Sequence[Head], levels: Sequence[Level]) -> Iterator[Splice]:
+    masks = _masks(heads, anchor_counts(levels))
+    by_index = dict(zip(chain(*masks), chain(*(level.anchors_px for level in levels))))
+    for head, mask in zip(heads, masks):
+        # A [region] has no mask, so its list is its own.
+        indices = mask if head.section.name == "region" else sorted(by_index)
+        values = [side / head.unit_px for index in indices for side in by_index[index]]
+        yield from _set(text, head.section, "anchors", values)
+        if len(indices) != len(head.listed_px):
+            yield from _set(text, head.section, "num", [len(indices)])
+        if head.section.get("mask") or len(mask) != len(indices):
+            yield from _set(text, head.section, "mask", mask)
+        if len(mask) != len(head.mask):
+            if head.conv is None:
+                problem = "no [convolutional] comes just before this head: keep its anchor count"
+                raise head.section.error("", problem)
+            yield from _set(text, head.conv, "filters", [head.filters(len(mask))])
+
+
+def _masks(heads: Sequence[Head], counts: list[int]) -> list[Sequence[int]]:
+    """The present masks if they still fit and use each anchor once; else runs, from the finest head."""
+    used = sorted(index for head in heads for index in head.mask)
+    if used == list(range(sum(counts))) and counts == [len(head.mask) for head in heads]:
+        return [head.mask for head in heads]
+    return [range(sum(counts[:number]), sum(counts[: number + 1])) for number in range(len(counts))]
+
+
+def _set(text: str, section: Section, key: str, values: Sequence[float]) -> Iterator[Splice]:
+    words = [f"{value:.5f}".rstrip("0").rstrip(".") for value in values]
+    option = section.get(key)
+    if option is None:
+        line_end = re.findall(r"\r\n|\r|\n", text[: section.end])[-1]
+        yield section.end, section.end, f"{key}={','.join(words)}{line_end}"
+    elif section.numbers(key) != list(values):
+        # The user's spacing stays, and its pattern repeats over a longer list.
+        gaps = NUMBER.split(option.value)[1:-1]
+        pattern = [*gaps, ",", ", " if key == "anchors" else ","][:2]
+        gaps += [pattern[number % 2] for number in range(len(gaps), len(words))]
+        yield option.start, option.end, words[0] + "".join(map(str.__add__, gaps, words[1:]))

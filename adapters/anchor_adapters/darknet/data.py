@@ -10,10 +10,10 @@ from pathlib import Path
 from anchor_adapters.darknet.syntax import Section, parse
 from anchor_adapters.files import as_path, read_config, read_lines
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
+from anchor_adapters.labels.formats.yolo import read_yolo
 from anchor_adapters.labels.lists import around, read_image_list, relocations
 from anchor_adapters.labels.nearby import load_nearby
-from anchor_adapters.labels.yolo import read_yolo
-from anchor_core.errors import AnchorError
+from anchor_core import AnchorError
 
 PROBED_IMAGES = 100
 USUAL_PLACES = ("*", "cfg/*", "data/*", "data/*/*", "build/darknet/x64/data/*")
@@ -79,9 +79,7 @@ class DataFile:
         dataset = read_yolo(str(self.path), images, options, read_lines(names) if names else ())
         # Stretching opens no image, and looking for every one would add a third to the reading.
         absent = [image for image in images[:: len(images) // PROBED_IMAGES + 1] if not os.path.isfile(image)]
-        notes = [
-            f"{image_list} names images that Darknet will not find, such as {each}" for each in absent[:1]
-        ]
+        notes = [f"{image_list} names images that Darknet will not find, such as {one}" for one in absent[:1]]
         return replace(dataset, declared_classes=self.classes).noting(notes)
 
 

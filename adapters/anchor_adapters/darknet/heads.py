@@ -1,18 +1,26 @@
-"""The detection heads of a cfg."""
+"""The detection heads of a cfg: their anchors, their strides, and the faults that a hand edit leaves."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from anchor_adapters.darknet.strides import layer_strides_px
 from anchor_adapters.darknet.syntax import Section
-from anchor_core.cluster import MAX_ANCHORS
-from anchor_core.geometry import Pair
-from anchor_core.levels import Level
+from anchor_core import Finding, Level, Pair
+from anchor_core.anchors.levels import MAX_ANCHORS
 
 HEAD_NAMES = ("yolo", "Gaussian_yolo", "region")
+BOX_VALUES = {"yolo": 4, "Gaussian_yolo": 8}
 MIN_ANCHOR_VALUE = 1e-3
+STRIDED = {"convolutional", "conv", "maxpool", "max", "local_avgpool", "local_avg", "local"}
+SAME_SIZE = {
+    *HEAD_NAMES,
+    *"shortcut dropout batchnorm activation logistic l2norm normalization lrn".split(),
+    *"conv_lstm crnn history empty silence contrastive cost".split(),
+    # These have no grid, and `scale_channels` or a route restores one after them.
+    *("avgpool", "avg", "connected", "conn", "softmax", "soft", "implicit", "implicit_add", "implicit_mul"),
+}
+MAX_STRIDE_PX = 4096
 
 
 @dataclass(frozen=True)
@@ -36,19 +44,14 @@ class Head:
         return _unit_px(self.section, self.stride_px)
 
     def filters(self, anchor_count: int) -> int:
-        box_values = {"yolo": 4, "Gaussian_yolo": 8}.get(self.section.name) or self.section.integer(
-            "coords", 4
-        )
+        box_values = BOX_VALUES.get(self.section.name) or self.section.integer("coords", 4)
         return anchor_count * (self.classes + box_values + 1)
 
 
 def read_heads(layers: Sequence[Section]) -> list[Head]:
     """Finest first."""
-    heads = [
-        _read_head(layer, layers[number - 1], stride_px)
-        for number, (layer, stride_px) in enumerate(zip(layers, layer_strides_px(layers)))
-        if layer.name in HEAD_NAMES
-    ]
+    rows = zip(layers, [layers[-1], *layers], layer_strides_px(layers)) if layers else ()
+    heads = [_read_head(layer, previous, px) for layer, previous, px in rows if layer.name in HEAD_NAMES]
     if sum(len(head.mask) for head in heads) > MAX_ANCHORS:
         raise heads[0].section.error("mask", f"the heads have over {MAX_ANCHORS} anchors, which is our limit")
     return sorted(heads, key=lambda head: head.stride_px)
@@ -74,10 +77,74 @@ def _read_head(section: Section, previous: Section, stride_px: float) -> Head:
     if not all(0 <= index < num for index in mask):
         raise section.error("mask", f"`mask` names an anchor that num={num} lacks: use 0 to {num - 1}")
     values_px = [value * _unit_px(section, stride_px) for value in values]
+    conv = previous if previous.name in ("convolutional", "conv") else None
     return Head(
-        section=section,
-        conv=previous if previous.name in ("convolutional", "conv") else None,
-        stride_px=stride_px,
-        listed_px=tuple(zip(values_px[::2], values_px[1::2])),
-        mask=tuple(mask or range(num)),
+        section, conv, stride_px, tuple(zip(values_px[::2], values_px[1::2])), tuple(mask or range(num))
     )
+
+
+def layer_strides_px(layers: Sequence[Section]) -> list[float]:
+    strides_px: list[float] = []
+    for layer in layers:
+        stride_px = _stride_px(layer, strides_px)
+        if not 1 / MAX_STRIDE_PX <= stride_px <= MAX_STRIDE_PX:
+            raise layer.error("stride", f"the stride reaches {stride_px:g} here: check the `stride` values")
+        strides_px.append(stride_px)
+    return strides_px
+
+
+def _stride_px(layer: Section, earlier_px: list[float]) -> float:
+    previous_px = earlier_px[-1] if earlier_px else 1.0
+    if layer.name in STRIDED:
+        step = layer.integer("stride", 1)
+        step_x, step_y = layer.integer("stride_x", step), layer.integer("stride_y", step)
+        return previous_px if layer.integer("maxpool_depth", 0) else previous_px * max(min(step_x, step_y), 0)
+    if layer.name in ("reorg", "reorg3d", "upsample"):
+        step = layer.integer("stride", 2 if layer.name == "upsample" else 1)
+        finer = step > 0 and (layer.name == "upsample" or layer.integer("reverse", 0))
+        return previous_px / step if finer else previous_px * abs(step)
+    if layer.name in ("route", "scale_channels", "sam"):
+        key = "layers" if layer.name == "route" else "from"
+        source = layer.integer(key, len(earlier_px))
+        if not -len(earlier_px) <= source < len(earlier_px):
+            raise layer.error(key, f"[{layer.name}] needs `{key}` to name an earlier layer")
+        return earlier_px[source]
+    if layer.name in SAME_SIZE:
+        return previous_px
+    raise layer.error("", f"cannot tell the stride after [{layer.name}]: check its spelling and letter case")
+
+
+def size_faults(net: Section, layers: Sequence[Section], heads: Sequence[Head]) -> Iterator[Finding]:
+    """Each halving rounds up, and an upsampled grid must meet the earlier one that it joins."""
+    strides_px = [head.stride_px for head in heads]
+    finest_px, coarsest_px = min(strides_px), max(strides_px)
+    for key in ("width", "height") if any(layer.name == "upsample" for layer in layers) else ():
+        side_px = net.integer(key, 0)
+        if -side_px % finest_px != -side_px % coarsest_px:
+            problem = f"at {side_px} the grids do not join: use a multiple of {coarsest_px:g}"
+            yield Finding("size", f"{net.place(key)}: {problem}", stops_training=True)
+
+
+def head_faults(heads: Sequence[Head]) -> Iterator[Finding]:
+    for head in heads:
+        needed = head.filters(len(head.mask))
+        if head.conv and head.conv.integer("filters", 1) != needed:
+            problem = f"Darknet needs filters={needed} for the head below"
+            yield Finding("filters", f"{head.conv.place('filters')}: {problem}", stops_training=True)
+        for section in filter(None, (head.conv, head.section)):
+            for option in section.shadowed:
+                if option.key in ("anchors", "mask", "num", "filters"):
+                    where = f"{section.path}:{option.line}"
+                    problem = f"this second `{option.key}` has no effect, as the first wins"
+                    yield Finding("idle", f"{where}: {problem}")
+    masked = [head for head in heads if head.section.name != "region"]
+    others = [head for head in masked if head.listed_px != masked[0].listed_px]
+    if others:
+        where = others[0].section.place("anchors")
+        problem = "the heads' lists differ, so they disagree on a box's best anchor"
+        yield Finding("lists", f"{where}: {problem}", is_mended_by_edit=True)
+    for index, (w, h) in enumerate(masked[0].listed_px if masked else ()):
+        if not any(index in head.mask for head in masked):
+            where = masked[0].section.place("mask")
+            problem = f"no mask has anchor {index} ({w:g}x{h:g}), so its boxes may train nothing"
+            yield Finding("unused", f"{where}: {problem}", is_mended_by_edit=True)

@@ -1,21 +1,29 @@
-"""How Darknet's loader sizes boxes."""
+"""How Darknet's loader sizes boxes. The forks differ in that, and a cfg does not name its own."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
-from anchor_adapters.darknet.forks import read_fork
 from anchor_adapters.darknet.syntax import Section
-from anchor_core.geometry import Pair
-from anchor_core.resize import Mode, Resize, Scale, Step, View
+from anchor_adapters.labels.lists import around
+from anchor_core import Mode, Pair, Resize
+from anchor_core.sizing.resize import Scale, Step, View
 
 SIZE_STEP_PX = 32
-ORIGINAL_RANDOM_PX = range(320, 609, SIZE_STEP_PX)  # whatever the cfg's own size
+ORIGINAL_RANDOM_PX: list[Pair] = [(side, side) for side in range(320, 609, SIZE_STEP_PX)]  # for any cfg
 DEFAULT_RANDOM_ZOOM = 1.4
 MAX_JITTER = 0.49
+# Only the maintained forks (AlexeyAB, Hank.ai) know these.
+MAINTAINED_WORDS = {
+    *("letter_box", "mosaic", "iou_loss", "iou_thresh", "scale_x_y", "new_coords", "nms_kind", "group_id"),
+    *("Gaussian_yolo", "scale_channels", "sam", "reorg3d", "local_avgpool"),
+}
+ORIGINAL_SOURCE = "examples/detector.c"  # they keep it elsewhere
 
 
 @dataclass(frozen=True)
@@ -58,15 +66,9 @@ def read_resize(
     random = loader.number("random", 0)
     sizes_px: list[Pair] = [(width, height)]
     if random > 0:
-        sizes_px = (
-            [(side, side) for side in ORIGINAL_RANDOM_PX]
-            if original
-            else _random_sizes_px(width, height, random)
-        )
-    steps: tuple[Step, ...] = (
-        AspectJitter(jitter) if original else EdgeJitter(jitter, zoom),
-        Scale(mode, tuple(sizes_px)),
-    )
+        sizes_px = ORIGINAL_RANDOM_PX if original else _random_sizes_px(width, height, random)
+    jitter_step: Step = AspectJitter(jitter) if original else EdgeJitter(jitter, zoom)
+    steps = jitter_step, Scale(mode, tuple(sizes_px))
     verb = "stretched" if mode == "stretch" else "letterboxed"
     return Resize(mode, (width, height), steps), f"{verb} to {width}x{height}, {why}"
 
@@ -76,3 +78,19 @@ def _random_sizes_px(width: int, height: int, random: float) -> list[Pair]:
     zooms = np.linspace(1, DEFAULT_RANDOM_ZOOM if random == 1 else max(random, 1 / max(random, 0.01)), 16)
     sizes_px = (np.outer([*zooms, *(1 / zooms)], [width, height]) / SIZE_STEP_PX + 1).round() * SIZE_STEP_PX
     return [(w, h) for w, h in sizes_px.tolist()]
+
+
+def read_fork(net: Section, layers: Sequence[Section], asked: Mode | None) -> tuple[Mode, bool, str]:
+    """How images are resized, whether the fork is pjreddie's original, and how we know."""
+    shown = MAINTAINED_WORDS & {word for part in (net, *layers) for word in (part.name, *part.options)}
+    own: Mode = "letterbox" if net.integer("letter_box", 0) else "stretch"
+    if asked:
+        original = asked != own and not shown
+        return asked, original, "as --resize asks" + (", with pjreddie's augmentation" if original else "")
+    if shown:
+        word = "letter_box" if own == "letterbox" else min(shown)
+        return own, False, f"as AlexeyAB and Hank.ai do (only they have `{word}`)"
+    for folder in (Path(), *around(net.path)):
+        if os.path.isfile(source := folder / ORIGINAL_SOURCE):
+            return "letterbox", True, f"as pjreddie's fork does (only it has {source})"
+    return own, False, "as AlexeyAB and Hank.ai do (for pjreddie's fork, give --resize letterbox)"

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from anchor_core.errors import AnchorError
+from anchor_core import AnchorError
 
 LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|$)")
 HEADER = re.compile(r"[\s\ufeff]*\[([^\]]*)\]")

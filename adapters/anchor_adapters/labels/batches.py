@@ -1,7 +1,5 @@
 """Reading many files in batches, on several cores or with many reads in flight, as the disk calls for."""
 
-from __future__ import annotations
-
 import os
 import sys
 import threading

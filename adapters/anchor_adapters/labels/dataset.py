@@ -9,9 +9,8 @@ from typing import Callable
 
 import numpy as np
 
-from anchor_core.boxes import Boxes, pool
-from anchor_core.errors import AnchorError
-from anchor_core.geometry import Array
+from anchor_core import AnchorError, Array, Boxes
+from anchor_core.boxes import pool
 
 MAX_BOXES = 50_000_000  # about 6 GB of memory
 MAX_UNREADABLE_SHARE = 0.1  # beyond this, what is left may not represent the dataset
@@ -52,18 +51,6 @@ class Tallies(dict[Reason, Tally]):
         return self
 
 
-NOT_NUMBERS = Reason("not a box", "mend or remove that entry")
-NO_IMAGE_SIZE = Reason(
-    "image missing or unreadable",
-    "we need its size, so restore it beside its label or in the matching images folder",
-)
-OUTSIDE = Reason("outside the image", "check the coordinates' units and the image's size")
-EMPTY = Reason("zero size")
-IGNORED = Reason("difficult, crowd or ignored (--include-ignored keeps them)")
-DUPLICATE = Reason("duplicate")
-OTHER_CLASS = Reason("not one of the config's classes")
-
-
 @dataclass(frozen=True)
 class Dataset:
     source: str
@@ -81,8 +68,10 @@ class Dataset:
     def notes_for(self, trainer: str, misread: Collection[Reason], config: Path, classes: int) -> list[str]:
         """What would go wrong when `trainer` reads this dataset with a config for `classes` classes."""
         ours = self.declared_classes or np.count_nonzero(np.bincount(self.boxes.class_index))
-        notes = [f"{config} has {classes} classes, but {self.source} has {ours}: every box is counted here"]
-        notes *= bool(classes and ours != classes)
+        notes = []
+        if classes and ours != classes:
+            counts = f"{config} has {classes} classes, but {self.source} has {ours}"
+            notes.append(f"{counts}: every box is counted here")
         unnamed = self.boxes.image_index[self.boxes.class_index >= (self.declared_classes or np.inf)]
         if unnamed.size:
             notes.append(
@@ -133,13 +122,12 @@ def gather(source: str, batches: Iterable[Batch], image_path: Callable[[int], st
         total += len(batch.boxes)
         if total > MAX_BOXES:
             raise AnchorError(f"{source}: over {MAX_BOXES:,} boxes, which is our limit: give a part of it")
-    skipped, quirks, unlabelled = (
-        Tallies().merge(getattr(part, name) for part in parts) for name in ("skipped", "quirks", "unlabelled")
+    skipped = Tallies().merge(part.skipped for part in parts)
+    quirks, unlabelled = (
+        Tallies().merge(p.quirks for p in parts),
+        Tallies().merge(p.unlabelled for p in parts),
     )
-    notes = tuple(
-        f"{tally.count:,} images have {reason.what} (first: {tally.first})"
-        for reason, tally in unlabelled.items()
-    )
+    notes = tuple(f"{t.count:,} images have {why.what} (first: {t.first})" for why, t in unlabelled.items())
     counts, boxes = [part.image_count for part in parts], [part.boxes for part in parts]
     del parts, batch  # so that `pool` can free each part as it goes
     return Dataset(source, pool(boxes, counts), sum(counts), skipped, quirks, notes, image_path)

@@ -1,14 +1,12 @@
 """Image sizes, from headers alone."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import numpy as np
 
-from anchor_core.geometry import Array
+from anchor_core import Array
 
 IMAGE_SUFFIXES = frozenset("avif bmp dng heic heif jp2 jpeg jpg mpo pfm pgm png ppm tif tiff webp".split())
 EXIF_ORIENTATION, QUARTER_TURNS = 0x0112, (5, 6, 7, 8)

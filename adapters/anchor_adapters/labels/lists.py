@@ -1,18 +1,19 @@
-"""Image lists: one path a line, perhaps written on another computer or before the dataset moved."""
+"""Image lists, perhaps written on another computer or before a move, and each image's YOLO label file."""
 
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from anchor_adapters.files import as_path, read_lines, relative
+from anchor_adapters.files import as_path, read_lines, read_small, relative
 from anchor_adapters.labels.images import is_image
-from anchor_adapters.labels.pairing import LabelFinder
-from anchor_core.errors import AnchorError
+from anchor_core import AnchorError
 
 PROBED_FILES = 20
 ROOT_DEPTH = 3  # a list usually lies within this many folders of the one that training runs in
+IMAGE_FOLDER = re.compile(r"(?<![^/])(images|JPEGImages)(?=/)", re.IGNORECASE)
 
 
 def read_image_list(path: Path, roots: Sequence[Path] = ()) -> list[str]:
@@ -50,3 +51,36 @@ def _locate(folder: str, names: list[str], roots: Sequence[Path]) -> str:
         if any(os.path.isfile(prefix + name) or finder.read(prefix + name)[1] is not None for name in probes):
             return prefix
     return folder
+
+
+def label_folders(image_folder: str) -> list[str]:
+    """Likeliest first. Folders end in a slash, or are empty for the working directory."""
+    swapped = [
+        f"{image_folder[: found.start()]}{name}{image_folder[found.end() :]}"
+        for found in reversed(list(IMAGE_FOLDER.finditer(image_folder)))
+        for name in ("labels", "Labels")
+    ]
+    original_darknet = image_folder
+    for word in ("images", "JPEGImages", "raw"):
+        original_darknet = original_darknet.replace(word, "labels", 1)
+    folders = dict.fromkeys([*swapped, image_folder, original_darknet])
+    return [folder for folder in folders if os.path.isdir(folder or ".")] or [image_folder]
+
+
+class LabelFinder:
+    def __init__(self) -> None:
+        self._folders: dict[str, list[str]] = {}
+
+    def read(self, image: str) -> tuple[str, bytes | None]:
+        """The label's path and bytes; or where it was expected, and None. `image` has forward slashes."""
+        folder, slash, name = image.rpartition("/")
+        if folder not in self._folders:
+            self._folders[folder] = label_folders(folder + slash)
+        stem = name.rpartition(".")[0]
+        for suffix in (".txt", ".TXT"):
+            for label_folder in self._folders[folder]:
+                path = label_folder + stem + suffix
+                text = read_small(path)
+                if text is not None:
+                    return path, text
+        return f"{self._folders[folder][0]}{stem}.txt", None

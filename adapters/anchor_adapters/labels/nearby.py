@@ -1,14 +1,12 @@
 """Finding the dataset that goes with a config, where neither file names the other."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Callable, Protocol, TypeVar
 
 from anchor_adapters.files import relative
-from anchor_core.errors import AnchorError
+from anchor_core import AnchorError
 
 
 class Description(Protocol):

@@ -9,19 +9,22 @@ from typing import Callable
 
 import numpy as np
 
-from anchor_adapters.labels.dataset import (
-    DUPLICATE,
-    EMPTY,
-    NO_IMAGE_SIZE,
-    NOT_NUMBERS,
-    OUTSIDE,
-    Reason,
-    Tallies,
-)
-from anchor_core.boxes import Boxes, scramble, snap_shares
-from anchor_core.geometry import Array
+from anchor_adapters.labels.dataset import Reason, Tallies
+from anchor_core import Array, Boxes
+from anchor_core.boxes import scramble, snap_shares
 
 ROUNDING_SHARE = 1e-4  # a box that overhangs its image by less was only rounded
+
+NOT_NUMBERS = Reason("not a box", "mend or remove that entry")
+NO_IMAGE_SIZE = Reason(
+    "image missing or unreadable",
+    "we need its size, so restore it beside its label or in the matching images folder",
+)
+OUTSIDE = Reason("outside the image", "check the coordinates' units and the image's size")
+EMPTY = Reason("zero size")
+IGNORED = Reason("difficult, crowd or ignored (--include-ignored keeps them)")
+DUPLICATE = Reason("duplicate")
+OTHER_CLASS = Reason("not one of the config's classes")
 
 
 @dataclass(frozen=True)
@@ -53,10 +56,8 @@ class Rows:
         """The usable boxes, clipped to their images. The rest are counted in `skipped`, by first fault."""
         with np.errstate(all="ignore"):
             image_wh_px = self.image_wh_px.astype(np.float32).take(self.image_index, axis=1)
-            start, end = (
-                np.minimum(*np.split(self.corners_share, 2)),
-                np.maximum(*np.split(self.corners_share, 2)),
-            )
+            first, second = np.split(self.corners_share, 2)
+            start, end = np.minimum(first, second), np.maximum(first, second)
             flat = np.minimum(*snap_shares(end - start)) <= 0
             start[start < -ROUNDING_SHARE], end[end > 1 + ROUNDING_SHARE] = 0, 1
             wh_share, centre_share = snap_shares(end - start), snap_shares((start + end) / 2)

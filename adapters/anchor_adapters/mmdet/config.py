@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import copy
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
-from anchor_adapters.config import Config
+from anchor_adapters.framework import Editable
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.labels.lists import around
 from anchor_adapters.mmdet.datasets import leaves, read_leaf
@@ -19,18 +21,15 @@ from anchor_adapters.mmdet.head import Head
 from anchor_adapters.mmdet.hooking import HOOK_ENTRY, HOOK_STATEMENTS, has_hook, stored_types
 from anchor_adapters.mmdet.loading import resolve
 from anchor_adapters.mmdet.pipeline import Pipeline, batch_transforms
-from anchor_adapters.mmdet.source import Source
-from anchor_adapters.mmdet.tree import Tree, at, dotted
-from anchor_core.detector import Detector
-from anchor_core.errors import AnchorError
-from anchor_core.family import Family
-from anchor_core.findings import Finding, level_findings
-from anchor_core.scales import ScalesRatios
+from anchor_adapters.mmdet.tree import ConfigSource, Tree, at, dotted, kind
+from anchor_core import AnchorError, Detector, Family, Finding, Grid
 
-TYPICAL_INPUT_PX = 1333.0
+TYPICAL_INPUT_PX = 1333
 
 
-class MmdetConfig(Config):
+class MmdetConfig(Editable):
+    kind, takes, inherits = "MMDetection configs", ("cfg_options", "skip_transform"), True
+
     def __init__(
         self,
         path: Path,
@@ -51,7 +50,7 @@ class MmdetConfig(Config):
             return Head.find(self.tree)
 
     @cached_property
-    def anchors(self) -> Family:  # type: ignore[override]
+    def anchors(self) -> Family:
         head = self.head
         with self._named_errors(dotted(head.generator_path)):
             return head.family()
@@ -62,7 +61,19 @@ class MmdetConfig(Config):
         with self._named_errors():
             return Detector(anchors, self.head.rule(), resize)
 
-    @cached_property
+    @property
+    def grid(self) -> Grid:
+        """Known even where the pipeline is not."""
+        input_px = TYPICAL_INPUT_PX
+        with suppress(AnchorError):
+            input_px = int(max(self._pipelines[0].resize.input_wh_px))
+        return Grid(tuple(level.stride_px for level in self.anchors.levels), input_px, math.inf)
+
+    @property
+    def in_cells(self) -> bool:  # type: ignore[override]
+        return kind(self.head.generator) in ("AnchorGenerator", "LegacyAnchorGenerator")
+
+    @property
     def sizing(self) -> str:  # type: ignore[override]
         return self._pipelines[0].summary
 
@@ -74,12 +85,12 @@ class MmdetConfig(Config):
             return [read_leaf(leaf, self.path, self.tree, options) for leaf, _ in labelled]
 
     def notes(self, datasets: Sequence[Dataset]) -> list[str]:
-        first = self._pipelines[0]
+        pipeline = self._pipelines[0]
         notes = [
-            f"{name} is not known to us, and is taken to leave box sizes alone" for name in first.unknown
+            f"{name} is not known to us, and is taken to leave box sizes alone" for name in pipeline.unknown
         ]
-        notes += [fault.message for fault in self._faults]
-        if any(other.resize != first.resize for other in self._pipelines):
+        notes += [fault.message for fault in self.faults()]
+        if any(other.resize != pipeline.resize for other in self._pipelines):
             notes.append("its datasets are resized in different ways: all are sized as the first is")
         if self.text.startswith("\ufeff"):
             notes.append(
@@ -88,19 +99,20 @@ class MmdetConfig(Config):
         return notes
 
     @property
-    def restores_anchors(self) -> bool:
+    def restores_anchors(self) -> bool:  # type: ignore[override]
         return not stored_types(self.head)
 
-    def findings(self) -> list[Finding]:
-        anchors, faults = self.anchors, self._faults
-        input_px = TYPICAL_INPUT_PX
-        with suppress(AnchorError):
-            input_px = max(self._pipelines[0].resize.input_wh_px)
-        return faults + level_findings(anchors.levels, input_px, in_cells=isinstance(anchors, ScalesRatios))
+    def faults(self) -> list[Finding]:
+        with self._named_errors():
+            return config_faults(self.head, ConfigSource(self.text), str(self.path))
 
     def edit(self, anchors: Family, elsewhere: Path | None = None) -> str:
         with self._named_errors():
             return self._edited(self.head.changes(anchors), elsewhere)
+
+    def require_form(self, anchors: Family) -> None:
+        with self._named_errors():
+            self.head.changes(anchors)
 
     def with_hook(self, elsewhere: Path | None = None) -> str:
         """The text with our training hook after any that it has, and generators that checkpoints hold."""
@@ -110,7 +122,7 @@ class MmdetConfig(Config):
 
     def _edited(self, changes: Changes, elsewhere: Path | None, *, add_hook: bool = False) -> str:
         """Elsewhere, the result is a child config: a copy would lose its relative bases."""
-        text = child_text(self.path, elsewhere.parent, Source(self.text)) if elsewhere else self.text
+        text = child_text(self.path, elsewhere.parent, ConfigSource(self.text)) if elsewhere else self.text
         expected = resolve(elsewhere, text, self._cfg_options) if elsewhere else copy.deepcopy(self.tree)
         for path, value in changes.items():
             at(expected, path[:-1])[path[-1]] = value
@@ -131,21 +143,15 @@ class MmdetConfig(Config):
         work_dir = self.tree.get("work_dir") or f"work_dirs/{self.path.stem}"
         # A config inside a work_dir is the copy that goes with the checkpoints there.
         folders = [root / work_dir for root in (Path(), *around(self.path))]
-        folders += [self.path.parent] * (self.path.parent / "last_checkpoint").exists()
+        if (self.path.parent / "last_checkpoint").exists():
+            folders.append(self.path.parent)
         beside = self.path.parent.glob(f"{self.path.stem}.pth")
-        return next(
-            iter([*beside, *(path for folder in folders for path in sorted(folder.glob("*.pth")))]), None
-        )
+        return next(chain(beside, *(sorted(folder.glob("*.pth")) for folder in folders)), None)
 
     def _leaves(self, loader: str) -> list[tuple[Tree, list[Tree]]]:
         dataset = (self.tree.get(loader) or {}).get("dataset")
         found = list(leaves(dataset)) if dataset else []
         return [(leaf, steps) for leaf, steps in found if "LoadEmptyAnnotations" not in str(steps)]
-
-    @cached_property
-    def _faults(self) -> list[Finding]:
-        with self._named_errors():
-            return list(config_faults(self.head, Source(self.text), str(self.path)))
 
     @cached_property
     def _pipelines(self) -> list[Pipeline]:
@@ -161,13 +167,11 @@ class MmdetConfig(Config):
         try:
             yield
         except AnchorError as error:
-            raise type(error)(
-                str(error) if str(error).startswith(str(self.path)) else f"{place}: {error}"
-            ) from error
+            is_placed = str(error).startswith(str(self.path))
+            raise type(error)(str(error) if is_placed else f"{place}: {error}") from error
         except KeyError as error:
-            raise AnchorError(
-                f"{place}: the key {error} is missing: add it, as MMDetection needs it too"
-            ) from error
+            problem = f"the key {error} is missing: add it, as MMDetection needs it too"
+            raise AnchorError(f"{place}: {problem}") from error
         except (TypeError, ValueError, IndexError, AttributeError, ArithmeticError) as error:
             raise AnchorError(
                 f"{place}: a value has the wrong form ({error}): check that it trains"
@@ -182,10 +186,7 @@ def _comparable(tree: Tree, variables: frozenset[str]) -> object:
             return {key: plain(value) for key, value in node.items()}
         if isinstance(node, (list, tuple)):
             return [plain(item) for item in node]
-        return (
-            node
-            if isinstance(node, (int, float)) and node == node
-            else re.sub(" at 0x[0-9a-f]+", "", repr(node))
-        )
+        is_number = isinstance(node, (int, float)) and node == node
+        return node if is_number else re.sub(" at 0x[0-9a-f]+", "", repr(node))
 
     return plain({key: value for key, value in tree.items() if key not in variables})

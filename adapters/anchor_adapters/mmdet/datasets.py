@@ -1,9 +1,12 @@
-"""The training set of a resolved config."""
+"""The training set of a resolved config: by our own readers, or from a dataset that MMDetection built."""
 
 from __future__ import annotations
 
 import os
+import sys
+from array import array
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,15 +14,29 @@ from typing import Any
 import numpy as np
 
 from anchor_adapters.files import as_path, read_lines
-from anchor_adapters.labels.coco import read_coco
-from anchor_adapters.labels.dataset import OTHER_CLASS, Dataset, ReadOptions, Reason, Tallies
+from anchor_adapters.labels.dataset import Dataset, ReadOptions, Reason, Tallies
+from anchor_adapters.labels.formats.coco import read_coco
+from anchor_adapters.labels.formats.voc import read_voc, voc_files
+from anchor_adapters.labels.images import image_sizes_px
 from anchor_adapters.labels.lists import around
-from anchor_adapters.labels.voc import read_voc, voc_files
-from anchor_adapters.mmdet.live import build_and_read
-from anchor_adapters.mmdet.stock_classes import COCO_CLASSES, VOC_CLASSES
+from anchor_adapters.labels.rows import IGNORED, OTHER_CLASS, Rows
+from anchor_adapters.mmdet.loading import one_line
 from anchor_adapters.mmdet.tree import Tree, kind
-from anchor_core.errors import AnchorError
+from anchor_core import AnchorError
 
+COCO_CLASSES = (
+    "person,bicycle,car,motorcycle,airplane,bus,train,truck,boat,traffic light,fire hydrant,stop sign,"
+    "parking meter,bench,bird,cat,dog,horse,sheep,cow,elephant,bear,zebra,giraffe,backpack,umbrella,"
+    "handbag,tie,suitcase,frisbee,skis,snowboard,sports ball,kite,baseball bat,baseball glove,skateboard,"
+    "surfboard,tennis racket,bottle,wine glass,cup,fork,knife,spoon,bowl,banana,apple,sandwich,orange,"
+    "broccoli,carrot,hot dog,pizza,donut,cake,chair,couch,potted plant,bed,dining table,toilet,tv,laptop,"
+    "mouse,remote,keyboard,cell phone,microwave,oven,toaster,sink,refrigerator,book,clock,vase,scissors,"
+    "teddy bear,hair drier,toothbrush"
+).split(",")
+VOC_CLASSES = (
+    "aeroplane,bicycle,bird,boat,bottle,bus,car,cat,chair,cow,diningtable,dog,horse,motorbike,person,"
+    "pottedplant,sheep,sofa,train,tvmonitor"
+).split(",")
 # With the classes that apply when `metainfo` names none. None means all that the file has.
 COCO_STYLE: dict[str, Collection[str] | None] = {
     **dict.fromkeys(["CocoDataset", "YOLOv5CocoDataset"], COCO_CLASSES),
@@ -89,3 +106,64 @@ def _filtered(dataset: Dataset, min_box_px: float, min_image_px: float) -> Datas
 
 def _some(names: Collection[str]) -> str:
     return ", ".join(map(repr, list(names)[:6])) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
+
+
+def build_and_read(leaf: Tree, config: Tree, options: ReadOptions) -> Dataset:
+    """For dataset classes that our own readers do not know."""
+    try:
+        with redirect_stdout(sys.stderr):
+            import torch  # noqa: F401  (fail here, before mmengine logs its own complaints)
+            from mmengine.registry import DATASETS, init_default_scope
+            from mmengine.utils import import_modules_from_strings
+
+            init_default_scope(config.get("default_scope") or "mmdet")
+            with _importable_from_here():
+                import_modules_from_strings(**config.get("custom_imports") or {"imports": None})
+            dataset = DATASETS.build({**leaf, "pipeline": []})
+            return read_live(dataset, str(leaf.get("ann_file") or kind(leaf)), options)
+    except Exception as error:  # another project's code, on the user's settings
+        what = kind(leaf) if leaf.get("indices") is None else f"{kind(leaf)} with `indices`"
+        raise AnchorError(
+            f"its {what} can be read only through MMDetection, which failed ({one_line(error)}): "
+            "use the environment that you train in, or give --data"
+        ) from error
+
+
+@contextmanager
+def _importable_from_here() -> Iterator[None]:
+    """`custom_imports` often names a module in the working directory."""
+    sys.path.append("")
+    try:
+        yield
+    finally:
+        sys.path.remove("")
+
+
+def live_leaves(dataset: Any) -> list[Any]:
+    """The datasets inside any wrappers, each once however often training repeats it."""
+    inner = getattr(dataset, "datasets", None) or [getattr(dataset, "dataset", None)]
+    return [dataset] if inner[0] is None else [leaf for child in inner for leaf in live_leaves(child)]
+
+
+def read_live(dataset: Any, source: str, options: ReadOptions) -> Dataset:
+    found, sizes_px = array("d"), array("d")
+    paths: list[str] = []
+    # Each record is a fresh copy with all its masks, so none is kept.
+    for record in map(dataset.get_data_info, range(len(dataset))):
+        for image in record.get("images", [record]):  # videos hold frames
+            for item in image.get("instances", []):
+                found.fromlist([len(paths), item["bbox_label"], item.get("ignore_flag", 0), *item["bbox"]])
+            sizes_px.extend((image.get("width") or 0, image.get("height") or 0))
+            paths.append(str(image.get("img_path")))
+    table = np.array(found).reshape(-1, 7).T
+    image_index, class_index, flagged = table[:3].astype(np.intp)
+    image_wh_px = np.array(sizes_px).reshape(-1, 2).T
+    unsized = np.flatnonzero(np.minimum(*image_wh_px) <= 0)
+    image_wh_px[:, unsized] = image_sizes_px([paths[number] for number in unsized])
+
+    names = list(dataset.metainfo.get("classes") or ())
+    names += [f"class {number}" for number in range(len(names), class_index.max(initial=0) + 1)]
+    rows = Rows.from_pixels(table[3:], image_index, class_index, image_wh_px, lambda n: paths[image_index[n]])
+    skipped = Tallies()
+    faults = [] if options.include_ignored else [(IGNORED, (flagged > 0) | (class_index < 0))]
+    return Dataset(source, rows.checked(names, skipped, faults), len(paths), skipped)

@@ -1,7 +1,5 @@
 """Faults that a hand edit leaves in an MMDetection config."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,9 +7,8 @@ from difflib import get_close_matches
 
 from anchor_adapters.mmdet.generators import plain
 from anchor_adapters.mmdet.head import SQUARE_KEY, Head
-from anchor_adapters.mmdet.source import Source
-from anchor_adapters.mmdet.tree import dotted, kind, walk
-from anchor_core.findings import Finding
+from anchor_adapters.mmdet.tree import ConfigSource, dotted, kind, walk
+from anchor_core import Finding, anchor_counts
 
 COMMON_KEYS = "type _scope_ strides use_box_type"
 SSD_KEYS = "ratios basesize_ratio_range input_size scale_major"
@@ -23,48 +20,39 @@ KEYS = {
 PLAIN_KEYS = "ratios scales base_sizes scale_major octave_base_scale scales_per_octave centers center_offset"
 
 
-def config_faults(head: Head, source: Source, name: str) -> Iterator[Finding]:
-    generator, settings = head.generator, head.settings
-    counts = [len(level.anchors_px) for level in head.family().levels]
+def config_faults(head: Head, source: ConfigSource, name: str) -> list[Finding]:
+    fatal = [Finding(key, f"{name}: {problem}", stops_training=True) for key, problem in _mismatches(head)]
+    return [*fatal, *_idle_overrides(head, source, name)]
+
+
+def _mismatches(head: Head) -> Iterator[tuple[str, str]]:
+    generator, settings, counts = head.generator, head.settings, anchor_counts(head.family().levels)
     known = f"{COMMON_KEYS} {KEYS.get(kind(generator), PLAIN_KEYS)}".split()
     for key in (key for key in generator if key not in known):
         guess = "".join(f": write `{each}`" for each in get_close_matches(str(key), known, 1))
-        yield Finding("key", f"{name}: {kind(generator)} takes no `{key}`{guess or ': remove it'}")
+        yield "key", f"{kind(generator)} takes no `{key}`{guess or ': remove it'}"
     neck = head.config["model"].get("neck") or {}
     if kind(neck) in ("FPN", "PAFPN") and neck.get("num_outs") != len(counts):
-        yield Finding(
-            "levels", f"{name}: {len(counts)} strides, but the neck's `num_outs` is {neck.get('num_outs')}"
-        )
+        yield "levels", f"{len(counts)} strides, but the neck's `num_outs` is {neck.get('num_outs')}"
     if kind(generator) == "YOLOAnchorGenerator" and len(set(counts)) > 1:
-        yield Finding(
-            "filters", f"{name}: the levels have {counts} anchors, and MMDetection needs equal counts"
-        )
-    declared = (
-        (settings.get("head_module") or {}).get("num_base_priors", 3)
-        if "head_module" in settings
-        else counts[0]
-    )
-    if declared != counts[0]:
-        yield Finding(
-            "filters", f"{name}: `num_base_priors` is {declared}, but each level has {counts[0]} anchors"
-        )
+        yield "filters", f"the levels have {counts} anchors, and MMDetection needs equal counts"
+    declared = (settings.get("head_module") or {}).get("num_base_priors", 3)
+    if "head_module" in settings and declared != counts[0]:
+        yield "filters", f"`num_base_priors` is {declared}, but each level has {counts[0]} anchors"
     if SQUARE_KEY in settings and settings[SQUARE_KEY]["scales"][0] != generator.get("octave_base_scale"):
-        yield Finding("filters", f"{name}: the square generator's scale must equal `octave_base_scale`")
+        yield "filters", "the square generator's scale must equal `octave_base_scale`"
 
+
+def _idle_overrides(head: Head, source: ConfigSource, name: str) -> Iterator[Finding]:
+    generator, place = head.generator, dotted(head.generator_path)
     for path, node in walk(head.config["model"], ("model",)):
         if str(path[-1]).endswith(("anchor_generator", "prior_generator")) and not kind(node):
-            yield Finding(
-                "idle",
-                f"{name}: {dotted(path)} has no effect: use {dotted(head.generator_path)}",
-            )
+            yield Finding("idle", f"{name}: {dotted(path)} has no effect: use {place}")
     variable = head.config.get("anchors")
     if variable is not None and plain(variable) != plain(generator.get("base_sizes")):
         for found in source.find_all(("anchors",)):
             where = f"{name}:{found.node.lineno}"
-            yield Finding(
-                "idle",
-                f"{where}: this variable has no effect, as it does not reach {dotted(head.generator_path)}",
-            )
+            yield Finding("idle", f"{where}: this variable has no effect, as it does not reach {place}")
     for key, value in generator.items():
         for found in source.find_all((*head.generator_path, key)):
             where = f"{name}:{found.node.lineno}"

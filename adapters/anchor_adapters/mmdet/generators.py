@@ -1,18 +1,13 @@
 """MMDetection's anchor generators as families, and back."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
 from anchor_adapters.mmdet.tree import Tree, kind, pair
-from anchor_core.errors import AnchorError, NoAnchors
-from anchor_core.family import Family
-from anchor_core.geometry import Pair
-from anchor_core.levels import Level
-from anchor_core.pairs import FreePairs
-from anchor_core.scales import Cell, ScalesRatios, octave
-from anchor_core.ssd import SsdSizes
+from anchor_core import AnchorError, Family, FreePairs, Level, Pair, anchor_counts
+from anchor_core.anchors.scales import Cell, ScalesRatios, octave
+from anchor_core.anchors.ssd import SsdSizes
+from anchor_core.errors import NoAnchors
 
 MAX_LEVELS, MAX_PER_AXIS, MAX_VALUE = 10, 16, 100_000
 # The first level's minimum and maximum, in percent of the input, by input size and the range's lower end.
@@ -21,7 +16,7 @@ SSD_FIRST_PERCENT = {(300, 0.15): (7, 15), (300, 0.2): (10, 20), (512, 0.1): (4,
 
 def read_family(generator: Tree) -> Family:
     name = kind(generator)
-    strides_px = _positive("strides", _sorted(generator, _strides_px(generator)), MAX_LEVELS)
+    strides_px = _positive("strides", _sorted(generator, _strides(generator)), MAX_LEVELS)
     if name == "YOLOAnchorGenerator":
         rows = _sorted(generator, generator["base_sizes"])
         anchors = [tuple(pair(_positive("base_sizes", pair(size))) for size in row) for row in rows]
@@ -29,20 +24,17 @@ def read_family(generator: Tree) -> Family:
     if name in ("SSDAnchorGenerator", "LegacySSDAnchorGenerator"):
         legacy = name.startswith("Legacy")
         min_sizes_px, max_sizes_px = (
-            _positive("sizes", _sorted(generator, row)) for row in _ssd_sizes_px(generator)
+            _positive("sizes", _sorted(generator, row)) for row in _ssd_px(generator)
         )
-        ratios = tuple(
-            _positive("ratios", own) if own else () for own in _sorted(generator, generator["ratios"])
-        )
+        rows = _sorted(generator, generator["ratios"])
+        ratios = tuple(_positive("ratios", own) if own else () for own in rows)
         centres_px = tuple(pair((stride - 1) / 2) for stride in strides_px if legacy)
         cell = Cell(generator.get("scale_major", True), centres_px)
         return SsdSizes(strides_px, min_sizes_px, max_sizes_px, ratios, not legacy, cell)
     if name not in ("AnchorGenerator", "LegacyAnchorGenerator"):
         raise NoAnchors(f"we do not model {name}, so nothing was changed")
 
-    bases_px = _positive(
-        "base_sizes", _sorted(generator, generator.get("base_sizes") or _strides_px(generator))
-    )
+    bases_px = _positive("base_sizes", _sorted(generator, generator.get("base_sizes") or _strides(generator)))
     offset, is_octave = generator.get("center_offset", 0), generator.get("scales") is None
     if is_octave == (generator.get("octave_base_scale") is None):
         raise AnchorError("give either `scales` or `octave_base_scale`, and set the other to None")
@@ -64,32 +56,25 @@ def read_family(generator: Tree) -> Family:
     )
 
 
-def generator_values(generator: Tree, family: Family) -> Tree:
-    """The keys to set, so that `generator` gives `family`."""
-    if isinstance(family, ScalesRatios):
-        values: Tree = {"scales": plain(family.scales)}
-        if family.is_octave:
-            values = {"octave_base_scale": plain(family.scales[0]), "scales_per_octave": len(family.scales)}
-        values["ratios"] = list(family.ratios)
-        if family.has_free_bases:
-            values["base_sizes"] = in_config_order(generator, plain(family.base_sizes_px))
-    elif isinstance(family, SsdSizes):
-        rows = (
-            {"min_sizes": family.min_sizes_px, "max_sizes": family.max_sizes_px}
-            if family.has_free_sizes
-            else {}
-        )
-        values = {
-            key: in_config_order(generator, plain(row))
-            for key, row in {**rows, "ratios": family.ratios}.items()
-        }
-    else:
-        if len({len(level.anchors_px) for level in family.levels}) > 1:
+def generator_values(generator: Tree, family: Any) -> Tree:
+    """The keys to set, so that `generator` gives `family`, which is of the kind that it was read as."""
+    shared: Tree = {}
+    if kind(generator) == "YOLOAnchorGenerator":
+        if len(set(anchor_counts(family.levels))) > 1:
             raise AnchorError(
                 "MMDetection needs as many anchors on every level: make -k a multiple of the levels"
             )
-        sizes = [[tuple(plain(size)) for size in level.anchors_px] for level in family.levels]
-        values = {"base_sizes": in_config_order(generator, sizes)}
+        rows = {"base_sizes": [[tuple(plain(size)) for size in level.anchors_px] for level in family.levels]}
+    elif kind(generator).endswith("SSDAnchorGenerator"):
+        sizes = {"min_sizes": plain(family.min_sizes_px), "max_sizes": plain(family.max_sizes_px)}
+        rows = {**(sizes if family.has_free_sizes else {}), "ratios": plain(family.ratios)}
+    else:
+        shared = {"scales": plain(family.scales)}
+        if family.is_octave:
+            shared = {"octave_base_scale": plain(family.scales[0]), "scales_per_octave": len(family.scales)}
+        shared["ratios"] = list(family.ratios)
+        rows = {"base_sizes": plain(family.base_sizes_px)} if family.has_free_bases else {}
+    values = {**shared, **{key: in_config_order(generator, row) for key, row in rows.items()}}
     return {key: value for key, value in values.items() if plain(generator.get(key)) != plain(value)}
 
 
@@ -100,12 +85,12 @@ def plain(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _strides_px(generator: Tree) -> list[float]:
+def _strides(generator: Tree) -> list[float]:
     return [min(pair(stride)) for stride in generator["strides"]]
 
 
 def _order(generator: Tree) -> list[int]:
-    strides_px = _strides_px(generator)
+    strides_px = _strides(generator)
     return sorted(range(len(strides_px)), key=strides_px.__getitem__)
 
 
@@ -134,13 +119,11 @@ def _positive(key: str, values: Sequence[Any], most: int = MAX_PER_AXIS) -> tupl
     return tuple(values)
 
 
-def _ssd_sizes_px(generator: Tree) -> tuple[Sequence[float], Sequence[float]]:
+def _ssd_px(generator: Tree) -> tuple[Sequence[float], Sequence[float]]:
     if generator.get("min_sizes"):
         return generator["min_sizes"], generator["max_sizes"]
-    input_px, (low, high) = (
-        generator.get("input_size", 300),
-        generator.get("basesize_ratio_range", (0.15, 0.9)),
-    )
+    input_px = generator.get("input_size", 300)
+    low, high = generator.get("basesize_ratio_range", (0.15, 0.9))
     if (input_px, low) not in SSD_FIRST_PERCENT:
         raise AnchorError(f"SSD has no sizes for input {input_px} and a range from {low}: give `min_sizes`")
     step = (int(high * 100) - int(low * 100)) // (len(generator["strides"]) - 2)

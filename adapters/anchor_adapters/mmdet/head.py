@@ -6,12 +6,13 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from anchor_adapters.editing.python_source import KeyPath
 from anchor_adapters.mmdet.generators import generator_values, read_family
-from anchor_adapters.mmdet.tree import KeyPath, Tree, at, dotted, kind, walk
-from anchor_core.errors import AnchorError, NoAnchors
-from anchor_core.family import Family
-from anchor_core.grid import Atss, GridIou
-from anchor_core.rules import Rule, SideRatio
+from anchor_adapters.mmdet.tree import Tree, at, dotted, kind, walk
+from anchor_core import AnchorError, Family, Rule, anchor_counts
+from anchor_core.errors import NoAnchors
+from anchor_core.matching.grid_iou import Atss, GridIou
+from anchor_core.matching.side_ratio import SideRatio
 
 # These name a MaxIoU assigner, but choose their positives by the model's own predictions.
 ADAPTIVE_HEADS = {"PAAHead": "PAA", "LADHead": "PAA", "FreeAnchorRetinaHead": "FreeAnchor"}
@@ -33,14 +34,9 @@ class Head:
     def find(cls, config: Tree) -> Head:
         if not kind(config.get("model")):
             raise NoAnchors("it has no `model` with a `type`: give the config that you train with")
-        paths = [
-            path
-            for path, node in walk(config["model"], ("model",))
-            # A teacher's anchors belong to its trained weights.
-            if kind(node).endswith("AnchorGenerator")
-            and path[-1] != SQUARE_KEY
-            and "teacher" not in dotted(path)
-        ]
+        paths = [p for p, node in walk(config["model"], ("model",)) if kind(node).endswith("AnchorGenerator")]
+        # A teacher's anchors belong to its trained weights.
+        paths = [path for path in paths if path[-1] != SQUARE_KEY and "teacher" not in dotted(path)]
         if not paths:
             name = kind(config["model"])
             if name == "Detectron2Wrapper":
@@ -73,15 +69,11 @@ class Head:
         if kind(assigner) == "ATSSAssigner":
             return Atss(top_k=int(assigner["topk"]))
         if kind(assigner) not in ("MaxIoUAssigner", "ApproxMaxIoUAssigner", "GridAssigner"):
-            what = (
-                f"we do not model {kind(assigner)}"
-                if kind(assigner)
-                else f"{name} has no assigner in `train_cfg`"
-            )
+            absent = f"{name} has no assigner in `train_cfg`"
+            what = f"we do not model {kind(assigner)}" if kind(assigner) else absent
             raise AnchorError(f"{what}, so we cannot judge these anchors")
-        fallback_iou = (
-            assigner.get("min_pos_iou", 0.0) if assigner.get("match_low_quality", True) else math.inf
-        )
+        has_fallback = assigner.get("match_low_quality", True)
+        fallback_iou = assigner.get("min_pos_iou", 0.0) if has_fallback else math.inf
         positive_iou = min(float(assigner["pos_iou_thr"]), UNREACHABLE_IOU)
         return GridIou(positive_iou, float(fallback_iou), ADAPTIVE_HEADS.get(name, ""))
 
@@ -92,7 +84,7 @@ class Head:
         head_path = self.generator_path[:-1]
         if SQUARE_KEY in self.settings and "octave_base_scale" in values:
             changes[(*head_path, SQUARE_KEY, "scales")] = [values["octave_base_scale"]]
-        old, new = ([len(level.anchors_px) for level in each.levels] for each in (self.family(), family))
+        old, new = anchor_counts(self.family().levels), anchor_counts(family.levels)
         if old != new:
             if kind(self.settings) not in ANY_COUNT_HEADS:
                 raise AnchorError(f"{kind(self.settings)} cannot take another number of anchors a cell")
@@ -110,7 +102,6 @@ class Head:
                     train_cfg = train_cfg.get("rpn") or {}
                 if isinstance(train_cfg, list):  # a cascade's first stage has the anchors
                     train_cfg = train_cfg[0]
-                return next(
-                    filter(None, map(train_cfg.get, ("ga_assigner", "initial_assigner", "assigner"))), None
-                )
+                assigners = map(train_cfg.get, ("ga_assigner", "initial_assigner", "assigner"))
+                return next(filter(None, assigners), None)
         return None

@@ -1,26 +1,28 @@
-"""What the training hook needs in a config, and that config without it."""
-
-from __future__ import annotations
+"""What the training hook needs in a config, and the record that it leaves in checkpoints."""
 
 import copy
+import json
 from typing import Any
 
+from anchor_adapters.editing.python_source import KeyPath
 from anchor_adapters.mmdet.head import SQUARE_KEY, Head
-from anchor_adapters.mmdet.tree import KeyPath, Tree, at, kind
+from anchor_adapters.mmdet.tree import Tree, at, kind
+from anchor_core import AnchorError
 
 # A dotted type needs no `custom_imports`, which would replace the inherited ones.
 PACKAGE = "anchor_plugin.mmdet"
 HOOK = "AnchorHook"
 HOOK_ENTRY = {"type": f"{PACKAGE}.{HOOK}"}
+HOOK_TEXT = f"dict(type={HOOK_ENTRY['type']!r})"
 # For a config that has no hooks, one that lists its own, and one that inherits them.
 HOOK_STATEMENTS = [
-    statement.format(f"dict(type={HOOK_ENTRY['type']!r})")
-    for statement in (
-        "custom_hooks = [{}]\n",
-        "custom_hooks.append({})\n",
-        "custom_hooks = [*_base_.custom_hooks, {}]\n",
-    )
+    f"custom_hooks = [{HOOK_TEXT}]\n",
+    f"custom_hooks.append({HOOK_TEXT})\n",
+    f"custom_hooks = [*_base_.custom_hooks, {HOOK_TEXT}]\n",
 ]
+RECORD_KEY = "anchor_record"
+RECORD_VERSION = 1
+RECORD_BYTES = 4096  # fixed, since weight averaging copies it between tensors in place
 
 
 def stored_types(head: Head) -> dict[KeyPath, Any]:
@@ -45,4 +47,23 @@ def portable(config: Tree) -> Tree:
 
 
 def _generator_paths(head: Head) -> list[KeyPath]:
-    return [head.generator_path, *[(*head.generator_path[:-1], SQUARE_KEY)] * (SQUARE_KEY in head.settings)]
+    square_path = (*head.generator_path[:-1], SQUARE_KEY)
+    return [head.generator_path, square_path] if SQUARE_KEY in head.settings else [head.generator_path]
+
+
+def encode_record(generator: Tree) -> bytes:
+    return json.dumps({"version": RECORD_VERSION, "generator": generator}).encode().ljust(RECORD_BYTES)
+
+
+def decode_record(data: bytes) -> Tree:
+    try:
+        record = json.loads(data)
+        version, generator = record["version"], dict(record["generator"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise AnchorError(f"the checkpoint's {RECORD_KEY} is damaged, so its anchors are unknown") from error
+    if version != RECORD_VERSION:
+        raise AnchorError(f"the checkpoint's {RECORD_KEY} has version {version}: upgrade anchor-plugin")
+    # JSON has no tuples, and MMDetection insists on one here.
+    if generator.get("basesize_ratio_range"):
+        generator["basesize_ratio_range"] = tuple(generator["basesize_ratio_range"])
+    return generator

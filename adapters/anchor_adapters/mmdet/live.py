@@ -1,82 +1,118 @@
-"""Boxes from a dataset object that MMDetection has built."""
+"""The model in an mmengine runner, through its heads that hold stored generators."""
 
-from __future__ import annotations
-
-import sys
-from array import array
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
-from typing import Any
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, Callable
 
 import numpy as np
 
-from anchor_adapters.labels.dataset import IGNORED, Dataset, ReadOptions, Tallies
-from anchor_adapters.labels.images import image_sizes_px
-from anchor_adapters.labels.rows import Rows
-from anchor_adapters.mmdet.loading import one_line
-from anchor_adapters.mmdet.tree import Tree, kind
-from anchor_core.errors import AnchorError
+from anchor_adapters.absorbing import absorb_deltas, absorb_exponential, absorb_sigmoid
+from anchor_adapters.files import read_config
+from anchor_adapters.framework import Live
+from anchor_adapters.labels.dataset import Dataset, ReadOptions
+from anchor_adapters.mmdet.config import MmdetConfig
+from anchor_adapters.mmdet.datasets import live_leaves, read_live
+from anchor_adapters.mmdet.generators import in_config_order
+from anchor_adapters.mmdet.head import Head
+from anchor_adapters.mmdet.hooking import portable
+from anchor_adapters.mmdet.tree import Tree, at
+from anchor_core import AnchorError, Array, Family
+
+SHARED_CONVS = ("rpn_reg", "retina_reg", "conv_reg")
 
 
-def build_and_read(leaf: Tree, config: Tree, options: ReadOptions) -> Dataset:
-    """For dataset classes that our own readers do not know."""
-    try:
-        with redirect_stdout(sys.stderr):
-            import torch  # noqa: F401  (fail here, before mmengine logs its own complaints)
-            from mmengine.registry import DATASETS, init_default_scope
-            from mmengine.utils import import_modules_from_strings
+class LiveMmdet(MmdetConfig, Live):
+    def __init__(self, runner: Any, skip_transform: Sequence[str] = ()) -> None:
+        """Its config is the runner's, with any anchors that came with loaded weights."""
+        # A semi-supervised model has two heads, and weight averaging keeps a copy of each.
+        models = [runner.model, *(hook.ema_model for hook in runner.hooks if hasattr(hook, "ema_model"))]
+        self.heads = [module for model in models for module in model.modules() if generators(module)]
+        self._runner, tree = runner, runner.cfg.to_dict()
+        if self.heads:
+            in_force = {key: dict(own.settings) for key, own in generators(self.heads[0]).items()}
+            Head.find(tree).settings.update(in_force)
+        super().__init__(Path(runner.cfg.filename or "config.py"), "", (), skip_transform, tree)
 
-            init_default_scope(config.get("default_scope") or "mmdet")
-            with _importable_from_here():
-                import_modules_from_strings(**config.get("custom_imports") or {"imports": None})
-            return read_live(
-                DATASETS.build({**leaf, "pipeline": []}), str(leaf.get("ann_file") or kind(leaf)), options
-            )
-    except Exception as error:  # another project's code, on the user's settings
-        what = kind(leaf) + " with `indices`" * (leaf.get("indices") is not None)
-        raise AnchorError(
-            f"its {what} can be read only through MMDetection, which failed ({one_line(error)}): "
-            "use the environment that you train in, or give --data"
-        ) from error
+    def read_data(self, options: ReadOptions) -> list[Dataset]:
+        leaves = live_leaves(self._runner.train_dataloader.dataset)
+        return [read_live(leaf, type(leaf).__name__, options) for leaf in leaves]
+
+    def edit_for(self, anchors: Family) -> tuple[str, str]:
+        with suppress(AnchorError, OSError):  # a config made in code has no file to show the edit on
+            own = MmdetConfig(self.path, read_config(self.path))
+            return own.text, own.edit(anchors)
+        return "", ""
+
+    def absorption(self, anchors: Family) -> list[Callable[[], None]]:
+        """The edits that make each head decode the same boxes. Planning changes nothing, so it may fail."""
+        ratios = [np.divide(a.anchors_px, b.anchors_px) for a, b in zip(self.anchors.levels, anchors.levels)]
+        ratios = in_config_order(self.head.generator, ratios)
+        return [edit for head in self.heads for edit in _absorption(head, ratios)]
+
+    def set_anchors(self, anchors: Family, *, absorb: bool) -> None:
+        edits = self.absorption(anchors) if absorb else []
+        for path, value in self.head.changes(anchors).items():
+            at(self.tree, path[:-1])[path[-1]] = value
+        for edit in edits:
+            edit()
+        for head in self.heads:
+            set_generators(head, self.head.settings)
+
+    def publish(self) -> dict[Path, str]:
+        """mmengine holds the config four times, and each copy is some tool's source."""
+        for head in self.heads:  # loading a checkpoint sets the generators, but not what is made from them
+            set_generators(head, self.head.settings)
+        runner, name = self._runner, self._runner.cfg.filename
+        if not self.heads or portable(self.tree) == runner.cfg.to_dict():
+            return {}
+        runner.cfg = type(runner.cfg)(portable(self.tree), cfg_text="-", filename=name)
+        runner.message_hub.update_info("cfg", text := runner.cfg.pretty_text)
+        dump = Path(runner.work_dir, Path(name).name if name else f"{runner.timestamp}.py")
+        return dict.fromkeys([dump, *Path(runner.log_dir).glob("vis_data/config.py")], text)
 
 
-@contextmanager
-def _importable_from_here() -> Iterator[None]:
-    """`custom_imports` often names a module in the working directory."""
-    sys.path.append("")
-    try:
-        yield
-    finally:
-        sys.path.remove("")
+def generators(head: Any) -> dict[str, Any]:
+    """By config key."""
+    found = {name: child for name, child in head.named_children() if hasattr(child, "rebuild")}
+    if "prior_generator" in found and not hasattr(head, "head_module"):  # MMYOLO's key, but not MMDetection's
+        found["anchor_generator"] = found.pop("prior_generator")
+    return found
 
 
-def live_leaves(dataset: Any) -> list[Any]:
-    """The datasets inside any wrappers, each once however often training repeats it."""
-    inner = getattr(dataset, "datasets", None) or [getattr(dataset, "dataset", None)]
-    return [dataset] if inner[0] is None else [leaf for child in inner for leaf in live_leaves(child)]
+def set_generators(head: Any, head_config: Tree) -> None:
+    for key, generator in generators(head).items():
+        generator.rebuild(head_config[key])
+    if hasattr(head, "priors_base_sizes"):  # MMYOLO trains from a copy, and caches its grids
+        sizes = head.priors_base_sizes
+        strides_px = sizes.new_tensor(head.featmap_strides)[:, None, None]
+        sizes.copy_(sizes.new_tensor(head.prior_generator.base_sizes) / strides_px)
+        head.featmap_sizes = None
 
 
-def read_live(dataset: Any, source: str, options: ReadOptions) -> Dataset:
-    found, sizes_px = array("d"), array("d")
-    paths: list[str] = []
-    # Each record is a fresh copy with all its masks, so none is kept.
-    for record in map(dataset.get_data_info, range(len(dataset))):
-        for image in record.get("images", [record]):  # videos hold frames
-            for item in image.get("instances", []):
-                found.fromlist([len(paths), item["bbox_label"], item.get("ignore_flag", 0), *item["bbox"]])
-            sizes_px.extend((image.get("width") or 0, image.get("height") or 0))
-            paths.append(str(image.get("img_path")))
-    table = np.array(found).reshape(-1, 7).T
-    image_index, class_index, flagged = table[:3].astype(np.intp)
-    image_wh_px = np.array(sizes_px).reshape(-1, 2).T
-    unsized = np.flatnonzero(np.minimum(*image_wh_px) <= 0)
-    image_wh_px[:, unsized] = image_sizes_px([paths[number] for number in unsized])
-
-    names = list(dataset.metainfo.get("classes") or ())
-    names += [f"class {number}" for number in range(len(names), class_index.max(initial=0) + 1)]
-    rows = Rows.from_pixels(
-        table[3:], image_index, class_index, image_wh_px, lambda row: paths[image_index[row]]
+def _absorption(head: Any, ratios: Sequence[Array]) -> list[Callable[[], None]]:
+    coder = head.bbox_coder
+    name = type(coder).__name__
+    if name == "YOLOBBoxCoder":
+        return [partial(absorb_exponential, conv, ratio) for conv, ratio in zip(head.convs_pred, ratios)]
+    if name == "YOLOv5BBoxCoder":
+        lists = [convs for key, convs in head.head_module.named_children() if key.endswith("convs_pred")]
+        pairs = [pair for convs in lists for pair in zip(convs, ratios)]
+        return [partial(absorb_sigmoid, _last_conv(conv), ratio) for conv, ratio in pairs]
+    if name == "DeltaXYWHBBoxCoder" and not hasattr(head, "approx_anchor_generator"):
+        absorb = partial(absorb_deltas, means=np.array(coder.means), stds=np.array(coder.stds))
+        for conv in (getattr(head, key) for key in SHARED_CONVS if hasattr(head, key)):
+            return [partial(absorb, conv, np.exp(np.log(ratios).mean(axis=0)))]
+        if "SSD" in type(head).__name__:
+            return [partial(absorb, _last_conv(conv), ratio) for conv, ratio in zip(head.reg_convs, ratios)]
+    raise AnchorError(
+        f"{type(head).__name__} cannot change anchors in mid-training: leave out start_epoch and refit_every"
     )
-    skipped = Tallies()
-    faults = [] if options.include_ignored else [(IGNORED, (flagged > 0) | (class_index < 0))]
-    return Dataset(source, rows.checked(names, skipped, faults), len(paths), skipped)
+
+
+def _last_conv(module: Any) -> Any:
+    *_, last = (
+        each for each in module.modules() if hasattr(each, "out_channels") and hasattr(each, "weight")
+    )
+    return last

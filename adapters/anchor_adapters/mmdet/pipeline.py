@@ -10,12 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from anchor_adapters.mmdet.crops import Expand, MinIouCrop, MinSize, Pad, RandomCrop
 from anchor_adapters.mmdet.tree import Tree, kind, pair, walk
-from anchor_core.augment import Affine, Mosaic, OneOf
-from anchor_core.errors import AnchorError
-from anchor_core.geometry import Pair
-from anchor_core.resize import Mode, Resize, Scale, Step
+from anchor_core import AnchorError, Mode, Pair, Resize
+from anchor_core.sizing.augment import Affine, Expand, MinIouCrop, MinSize, Mosaic, OneOf, Pad, RandomCrop
+from anchor_core.sizing.resize import Scale, Step
 
 SAME_SIZE = re.compile(
     r"Load\w+|Pack\w+|\w*Flip\w*|\w*CopyPaste|YOLOv5MixUp|PhotoMetricDistortion|\w*HSVRandomAug|RandomShift|"
@@ -25,16 +23,9 @@ SAME_SIZE = re.compile(
     r"HueSaturationValue|RGBShift|\w+Compression|ChannelShuffle|RandomBrightnessContrast|Gauss\w*Noise"
 )
 GEOMETRIC = re.compile(
-    "resize|scale|crop|zoom|affine|mosaic|rotat|shear|persp|warp|expand|mixup|size|tile", re.I
+    "(?i)resize|scale|crop|zoom|affine|mosaic|rotat|shear|persp|warp|expand|mixup|size|tile"
 )
-PLAIN_RESIZES = (
-    "Resize",
-    "FixScaleResize",
-    "FixShapeResize",
-    "LetterResize",
-    "YOLOv5KeepRatioResize",
-    "BatchResize",
-)
+PLAIN_RESIZES = "Resize FixScaleResize FixShapeResize LetterResize YOLOv5KeepRatioResize BatchResize".split()
 WRAPPERS = ("Compose", "TransformBroadcaster", "KeyMapper", "RandomOrder", "Albu", "OneOf")
 DRAWN_SIZES = 16  # a continuous range of sizes is stood in for by this many
 NATIVE_LIMIT_PX, MAX_SIDE_PX = 4096, 1_000_000
@@ -73,11 +64,8 @@ class Pipeline:
             # Backwards, so that the first branch has the last word on the plain size.
             options = t.get("transforms") or t.get("aug_space") or t.get("policies") or []
             branches = [self._steps(option) for option in reversed(options)][::-1]
-            return (
-                (OneOf(tuple(branches), tuple(t.get("prob") or [1] * len(branches))),)
-                if any(branches)
-                else ()
-            )
+            odds = tuple(t.get("prob") or [1] * len(branches)) if any(branches) else ()
+            return (OneOf(tuple(branches), odds),) if odds else ()
         steps = self._resizes(name, t) or self._cuts(name, t)
         if steps is None and GEOMETRIC.search(name):
             raise AnchorError(
@@ -89,9 +77,8 @@ class Pipeline:
 
     def _resizes(self, name: str, t: Tree) -> tuple[Step, ...] | None:
         inner = kind({"type": t.get("resize_type", name)})
-        keeps_ratio = t.get(
-            "keep_ratio", inner not in ("Resize", "FixShapeResize", "RandomResize", "RandomChoiceResize")
-        )
+        stretches = inner in ("Resize", "FixShapeResize", "RandomResize", "RandomChoiceResize")
+        keeps_ratio = t.get("keep_ratio", not stretches)
         mode: Mode = "keep-ratio" if keeps_ratio else "stretch"
         if name in PLAIN_RESIZES and t.get("scale_factor") and not t.get("scale"):
             raise AnchorError(f"we do not model {name} by `scale_factor`: give it a `scale`")
@@ -104,9 +91,8 @@ class Pipeline:
         elif name == "RandomResize" and isinstance(t["scale"][0], (list, tuple)):
             sizes_px = list(itertools.product(*(_spread(*ends) for ends in zip(*t["scale"]))))  # type: ignore[arg-type]
         elif name == "RandomResize":
-            sizes_px = [
-                (t["scale"][0] * zoom, t["scale"][1] * zoom) for zoom in _spread(*pair(t["ratio_range"]), 64)
-            ]
+            zooms = _spread(*pair(t["ratio_range"]), 64)
+            sizes_px = [(t["scale"][0] * zoom, t["scale"][1] * zoom) for zoom in zooms]
         elif name.endswith("BatchSyncRandomResize"):
             return (Scale("keep-ratio", tuple(pair(side) for side in _spread(*t["random_size_range"]))),)
         else:
@@ -116,49 +102,39 @@ class Pipeline:
         # Testing uses the nominal size, or the largest of a choice.
         plain_px = max(map(pair, t["scale"])) if name == "RandomResize" and not t.get("ratio_range") else None
         self._plain = mode, plain_px or (pair(t["scale"]) if "scale" in t else max(sizes_px, key=math.prod))
-        padded = name == "LetterResize"
-        return (Scale(mode, tuple(sizes_px)), *[Pad(sizes_px[0])] * padded)
+        scale = Scale(mode, tuple(sizes_px))
+        return (scale, Pad(sizes_px[0])) if name == "LetterResize" else (scale,)
 
     def _cuts(self, name: str, t: Tree) -> tuple[Step, ...] | None:
         if name == "Expand":
             return _maybe(t.get("prob", 0.5), Expand(pair(t.get("ratio_range", (1, 4)))))
         if name == "MinIoURandomCrop":
-            return (
-                MinIouCrop(tuple(t.get("min_ious", (0.1, 0.3, 0.5, 0.7, 0.9))), t.get("min_crop_size", 0.3)),
-            )
+            min_ious = tuple(t.get("min_ious", (0.1, 0.3, 0.5, 0.7, 0.9)))
+            return (MinIouCrop(min_ious, t.get("min_crop_size", 0.3)),)
         if name == "RandomCrop" and "crop_size" in t:
-            return (
-                RandomCrop(
-                    pair(t["crop_size"]), t.get("crop_type", "absolute"), t.get("bbox_clip_border", True)
-                ),
-            )
+            crop_type, clips_boxes = t.get("crop_type", "absolute"), t.get("bbox_clip_border", True)
+            return (RandomCrop(pair(t["crop_size"]), crop_type, clips_boxes),)
         if name == "Pad":
-            return (
-                (Pad(t.get("size") and pair(t["size"])),) if t.get("size") or t.get("pad_to_square") else ()
-            )
+            size_px = pair(t["size"]) if t.get("size") else None
+            return (Pad(size_px),) if size_px or t.get("pad_to_square") else ()
         if name == "FilterAnnotations":
             return (MinSize(pair(t.get("min_gt_bbox_wh", (1, 1)))),) if t.get("by_box", True) else ()
         if name in ("Mosaic", "Mosaic9", "CachedMosaic"):
             self._plain = "letterbox", pair(t.get("img_scale", 640))
-            return _maybe(
-                t.get("prob", 1), Mosaic(self._plain[1], pair(t.get("center_ratio_range", (0.5, 1.5))))
-            )
+            centre_range = pair(t.get("center_ratio_range", (0.5, 1.5)))
+            return _maybe(t.get("prob", 1), Mosaic(self._plain[1], centre_range))
         if name in ("RandomAffine", "YOLOv5RandomAffine"):
             filters = (t.get("min_bbox_size", 2), t.get("min_area_ratio", 0.1), t.get("max_aspect_ratio", 20))
-            return (
-                Affine(
-                    pair(t.get("scaling_ratio_range", (0.5, 1.5))),
-                    t.get("max_translate_ratio", 0.1),
-                    t.get("max_rotate_degree", 10),
-                    t.get("max_shear_degree", 2),
-                    pair(t.get("border", 0)),
-                    *(filters if name.startswith("YOLOv5") else ()),
-                ),
+            zoom, border = pair(t.get("scaling_ratio_range", (0.5, 1.5))), pair(t.get("border", 0))
+            moves = (
+                t.get("max_translate_ratio", 0.1),
+                t.get("max_rotate_degree", 10),
+                t.get("max_shear_degree", 2),
             )
+            return (Affine(zoom, *moves, border, *(filters if name.startswith("YOLOv5") else ())),)
         if name == "ShiftScaleRotate":
-            low, high = (
-                limit if isinstance(limit := t.get("scale_limit", 0.1), (list, tuple)) else (-limit, limit)
-            )
+            limit = t.get("scale_limit", 0.1)
+            low, high = limit if isinstance(limit, (list, tuple)) else (-limit, limit)
             turn_degrees = max(map(abs, pair(t.get("rotate_limit", 45))))
             return _maybe(t.get("p", 0.5), Affine((1 + low, 1 + high), 0, turn_degrees))
         return None
@@ -166,9 +142,8 @@ class Pipeline:
 
 def batch_transforms(model: Tree) -> list[Tree]:
     """Resizes that the model applies to whole batches, after the pipeline."""
-    return [
-        step for _, node in walk(model.get("data_preprocessor")) for step in node.get("batch_augments") or []
-    ]
+    preprocessors = [node for _, node in walk(model.get("data_preprocessor"))]
+    return [step for node in preprocessors for step in node.get("batch_augments") or []]
 
 
 def _maybe(probability: float, *steps: Step) -> tuple[Step, ...]:

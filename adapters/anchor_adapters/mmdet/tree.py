@@ -1,12 +1,12 @@
-"""A resolved config: plain dicts and lists."""
+"""A config: resolved, as plain dicts and lists, and as its own text."""
 
-from __future__ import annotations
-
+import ast
 from collections.abc import Iterator
-from typing import Any, Union
+from typing import Any
+
+from anchor_adapters.editing.python_source import KeyPath, Source
 
 Tree = dict[str, Any]
-KeyPath = tuple[Union[str, int], ...]
 
 
 def kind(node: Any) -> str:
@@ -37,3 +37,13 @@ def dotted(path: KeyPath) -> str:
 def pair(value: Any) -> tuple[float, float]:
     first, second = value if isinstance(value, (list, tuple)) else (value, value)
     return float(first), float(second)
+
+
+class ConfigSource(Source):
+    root = "_base_"
+
+    @property
+    def has_read_base(self) -> bool:
+        return any(
+            isinstance(each, ast.With) and "read_base" in ast.dump(each.items[0]) for each in self.body
+        )

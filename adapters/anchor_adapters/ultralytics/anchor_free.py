@@ -1,27 +1,39 @@
 """Models of the `ultralytics` package, which have no anchors."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence
 from importlib import metadata
+from pathlib import Path
 
+from anchor_adapters.editing.yaml_document import Document
+from anchor_adapters.framework import Model
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
-from anchor_adapters.labels.yolo import DECIMAL_COMMA, SIXTH_COLUMN, UPPER_SUFFIX
-from anchor_adapters.ultralytics.dataset import find_dataset
-from anchor_adapters.ultralytics.document import Document
+from anchor_adapters.ultralytics.dataset import MISREAD, find_dataset
 from anchor_adapters.ultralytics.layers import HeadLayer, head_strides_px
-from anchor_core.coverage import Grid
-from anchor_core.errors import AnchorError, NoAnchors
-from anchor_core.findings import Finding
+from anchor_core import AnchorError, Finding, Grid
+from anchor_core.errors import NoAnchors
 
 GRID_HEADS = re.compile(r"(World|YOLOE|v10)?(Detect|Segment|Pose|OBB)\d*")
 BOXLESS_HEADS = ("Classify", "SemanticSegment", "Depth")
 DEFAULT_REG_MAX = 16
 
 
-class AnchorFreeModel:
+class AnchorFree(Model):
+    kind, takes = "anchor-free models", ("imgsz", "strides")
+
+    def __init__(self, path: Path, strides_px: Sequence[float], imgsz: int, reg_max: float) -> None:
+        self.path, self._strides_px, self._imgsz, self._reg_max = path, strides_px, imgsz, reg_max
+        self.detector, self.sizing = None, _small_box_fate()
+
+    @property
+    def grid(self) -> Grid:
+        """The trainer rounds `imgsz` up to the coarsest stride. Without bins, reach has no limit."""
+        input_px = math.ceil(self._imgsz / max(self._strides_px)) * max(self._strides_px)
+        return Grid(tuple(sorted(self._strides_px)), int(input_px), self._reg_max - 1 or math.inf)
+
+
+class AnchorFreeConfig(AnchorFree):
     def __init__(self, model: Document, imgsz: int, strides_px: Sequence[float] = ()) -> None:
         self.path, self._model = model.path, model
         head = HeadLayer.of(model).module
@@ -31,9 +43,8 @@ class AnchorFreeModel:
             raise NoAnchors(
                 f"{self.path}: its {head} head takes no `anchors` and has no grid limits that we know"
             )
-        strides_px, self._unknown = (strides_px, []) if strides_px else head_strides_px(model)
-        self.grid = grid_of(strides_px, imgsz, model.number("reg_max", DEFAULT_REG_MAX, 1, 1000))
-        self.small_box_fate = small_box_fate()
+        strides_px, self._notes = (strides_px, []) if strides_px else head_strides_px(model)
+        super().__init__(model.path, strides_px, imgsz, model.number("reg_max", DEFAULT_REG_MAX, 1, 1000))
 
     def read_data(self, options: ReadOptions) -> list[Dataset]:
         try:
@@ -43,36 +54,24 @@ class AnchorFreeModel:
                 f"{self.path} is anchor-free. To check its grid against your boxes:\n{error}"
             ) from error
 
-    def findings(self) -> list[Finding]:
-        message = (
-            f"{self._model.place('anchors')}: this `anchors` key does nothing, as the model is anchor-free"
-        )
-        return [Finding("idle", message)] * ("anchors" in self._model.values)
+    def faults(self) -> list[Finding]:
+        message = "this `anchors` key does nothing, as the model is anchor-free"
+        return [Finding("idle", f"{self.path}:{n}: {message}") for n in self._model.lines_of("anchors")[-1:]]
 
     def notes(self, datasets: Sequence[Dataset]) -> list[str]:
-        notes = [
-            f"{name} is not known to us, and is taken to keep its input's size" for name in self._unknown
-        ]
-        notes += [finding.message for finding in self.findings()]
+        notes = [*self._notes, *(fault.message for fault in self.faults())]
         for dataset in datasets:
-            notes += dataset.notes_for(
-                "Ultralytics", (DECIMAL_COMMA, SIXTH_COLUMN, UPPER_SUFFIX), self.path, 0
-            )
+            notes += dataset.notes_for("Ultralytics", MISREAD, self.path, 0)
         return notes
 
 
-def grid_of(strides_px: Sequence[float], imgsz: int, reg_max: float) -> Grid:
-    """The trainer rounds `imgsz` up to the coarsest stride. Without distribution bins, reach has no limit."""
-    input_px = math.ceil(imgsz / max(strides_px)) * max(strides_px)
-    return Grid(tuple(sorted(strides_px)), int(input_px), reg_max - 1 if reg_max > 1 else math.inf)
-
-
-def small_box_fate() -> str:
+def _small_box_fate() -> str:
     """What the installed assigner does with a box that has a side under the finest stride."""
     try:
         version = metadata.version("ultralytics")
     except metadata.PackageNotFoundError:
-        return "what training does with them depends on the `ultralytics` version, and none is installed here"
+        version_matters = "what training does with them depends on the `ultralytics` version"
+        return f"{version_matters}, and none is installed here"
     if [int(part) for part in re.findall(r"\d+", version)[:2]] < [8, 4]:
         return f"in ultralytics {version} such a box may hold no grid point, and then trains nothing"
     return f"ultralytics {version} enlarges such a box to find it grid points, so it still trains"

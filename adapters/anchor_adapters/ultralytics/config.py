@@ -1,41 +1,51 @@
-"""An anchor-based model YAML as a detector."""
+"""An anchor-based model YAML, with its hyperparameters, as a model."""
 
 from __future__ import annotations
 
 import os
 import shlex
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from anchor_adapters.config import Config
+from anchor_adapters.editing.yaml_document import Document
+from anchor_adapters.framework import Editable
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
-from anchor_adapters.labels.yolo import BOM, DECIMAL_COMMA, SIXTH_COLUMN, UPPER_SUFFIX
-from anchor_adapters.ultralytics.dataset import find_dataset
-from anchor_adapters.ultralytics.document import Document
-from anchor_adapters.ultralytics.hyp import training_rules
+from anchor_adapters.labels.formats.yolo import BOM
+from anchor_adapters.ultralytics.dataset import MISREAD, find_dataset
 from anchor_adapters.ultralytics.layers import HeadLayer, head_strides_px
 from anchor_adapters.ultralytics.rows import read_levels, rewrites
-from anchor_core.detector import Detector
-from anchor_core.errors import AnchorError
-from anchor_core.family import Family
-from anchor_core.findings import Finding, level_findings
-from anchor_core.levels import same_anchors
-from anchor_core.pairs import FreePairs
+from anchor_core import AnchorError, Detector, Family, Finding, FreePairs, Resize, same_anchors
+from anchor_core.matching.side_ratio import SideRatio
+from anchor_core.sizing.augment import Affine, Mosaic, OneOf
+from anchor_core.sizing.resize import Scale
 
 SCRIPTS = {"Segment": "segment/train.py", "IAuxDetect": "train_aux.py"}
+# Each with its stock value and its range.
+SETTINGS = {
+    "anchor_t": (4.0, 1.1, 100),
+    "scale": (0.5, 0, 0.99),
+    "translate": (0.1, 0, 1),
+    "degrees": (0.0, 0, 180),
+    "shear": (0.0, 0, 60),
+    "mosaic": (1.0, 0, 1),
+}
+CANDIDATE_FILTERS = (2, 0.1, 100)  # least side in pixels, least share left by a cut, largest aspect
 
 
-class Yolov5Config(Config):
+class Yolov5Config(Editable):
+    kind, takes = "YOLOv5-style models", ("imgsz", "hyp", "strides")
+
     def __init__(
         self, model: Document, imgsz: int, hyp: Path | None = None, strides_px: Sequence[float] = ()
     ) -> None:
         self.path, self.text = model.path, model.text
         self._model, self._imgsz, self._hyp = model, imgsz, hyp
-        self._strides_px, self._unknown = (strides_px, []) if strides_px else head_strides_px(model)
-        self.anchors = FreePairs(read_levels(model, self._strides_px))
+        self._strides_px, self._notes = (strides_px, []) if strides_px else head_strides_px(model)
+        anchors = FreePairs(read_levels(model, self._strides_px))
+        self.has_placeholders = isinstance(model.values["anchors"], int)
         settings = Document(hyp) if hyp else Document(Path(), "{}")
         if {"train", "head"} & set(settings.values):
             raise AnchorError(
@@ -45,50 +55,35 @@ class Yolov5Config(Config):
             raise settings.error(
                 "anchors", "this key makes training discard the model's own anchors: remove the line"
             )
-        self.detector = Detector(self.anchors, *training_rules(imgsz, settings.number))
-        self.sizing = f"long side scaled to {imgsz} (--imgsz), with " + (
-            f"the augmentation in {hyp}" if hyp else "stock augmentation"
-        )
+        augmentation = f"the augmentation in {hyp}" if hyp else "stock augmentation"
+        self.sizing = f"long side scaled to {imgsz} (--imgsz), with {augmentation}"
+        self.detector: Detector = Detector(anchors, *training_rules(imgsz, settings.number))
 
     def read_data(self, options: ReadOptions) -> list[Dataset]:
         return [find_dataset(self.path, self._model.values.get("nc", 0)).read(options)]
 
     def notes(self, datasets: Sequence[Dataset]) -> list[str]:
-        notes = [
-            f"{name} is not known to us, and is taken to keep its input's size" for name in self._unknown
-        ]
-        if isinstance(self._model.values["anchors"], int):
-            notes.append(
-                f"{self._model.place('anchors')}: a count gives placeholders, which only AutoAnchor mends"
-            )
+        notes = list(self._notes)
+        if self.has_placeholders:
+            where = self._model.place("anchors")
+            notes.append(f"{where}: a count gives placeholders, which only AutoAnchor mends")
         for dataset in datasets:  # the trainer takes the class count from the dataset
-            notes += dataset.notes_for(
-                "YOLOv5", (BOM, DECIMAL_COMMA, SIXTH_COLUMN, UPPER_SUFFIX), self.path, 0
-            )
+            notes += dataset.notes_for("YOLOv5", (BOM, *MISREAD), self.path, 0)
         return notes
 
-    def findings(self) -> list[Finding]:
-        if isinstance(self._model.values["anchors"], int):
-            return []
+    def faults(self) -> list[Finding]:
         message = "this `anchors` has no effect, as a later one wins"
-        idle = [
-            Finding("idle", f"{self.path}:{line}: {message}") for line in self._model.lines_of("anchors")[:-1]
-        ]
-        return idle + level_findings(self.anchors.levels, self._imgsz, in_cells=False)
+        return [Finding("idle", f"{self.path}:{n}: {message}") for n in self._model.lines_of("anchors")[:-1]]
 
     def edit(self, anchors: Family, elsewhere: Path | None = None) -> str:
         if len({len(level.anchors_px) for level in anchors.levels}) > 1:
             raise AnchorError("YOLOv5 needs as many anchors on every level: make -k a multiple of the levels")
-        for text in (
-            rewrites(self._model, self._strides_px, anchors.levels)
-            if "anchors" in self._model.entries
-            else ()
-        ):
+        is_own_key = "anchors" in self._model.entries  # and not merged in
+        for text in rewrites(self._model, self._strides_px, anchors.levels) if is_own_key else ():
             with suppress(AnchorError):
                 written = Document(self.path, text)
-                if same_anchors(read_levels(written, self._strides_px), anchors.levels) and _rest(
-                    written
-                ) == _rest(self._model):
+                levels = read_levels(written, self._strides_px)
+                if same_anchors(levels, anchors.levels) and _rest(written) == _rest(self._model):
                     return text
         raise self._model.error(
             "anchors", "the edit did not read back as intended: write the rows out plainly here"
@@ -114,8 +109,19 @@ class Yolov5Config(Config):
 def _rest(model: Document) -> dict[Any, str]:
     """Every value but the anchors, under whichever key an alias gives them."""
     rows = model.values["anchors"]
-    return {
-        key: repr(value)
-        for key, value in model.values.items()
-        if key != "anchors" and not (isinstance(rows, list) and value is rows)
-    }
+    aliases = [key for key, value in model.values.items() if isinstance(rows, list) and value is rows]
+    return {key: repr(value) for key, value in model.values.items() if key not in ("anchors", *aliases)}
+
+
+def training_rules(imgsz: int, read: Callable[[str, float, float, float], float]) -> tuple[SideRatio, Resize]:
+    """`read` takes a key, its stock value and its range."""
+    anchor_t, scale, translate, degrees, shear, mosaic = (read(key, *spec) for key, spec in SETTINGS.items())
+    size_px = (imgsz, imgsz)
+
+    def affine(border_px: float) -> Affine:
+        zoom_range, border_wh_px = (1 - scale, 1 + scale), (border_px, border_px)
+        return Affine(zoom_range, translate, degrees, shear, border_wh_px, *CANDIDATE_FILTERS)
+
+    branches = ((Mosaic(size_px), affine(-imgsz / 2)), (Scale("letterbox", (size_px,)), affine(0)))
+    steps = branches[0] if mosaic == 1 else (OneOf(branches, (mosaic, 1 - mosaic)),)
+    return SideRatio(anchor_t), Resize("letterbox", size_px, steps)

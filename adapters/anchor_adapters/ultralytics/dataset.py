@@ -8,17 +8,22 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from anchor_adapters.editing.yaml_document import Document
 from anchor_adapters.files import as_path
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.labels.folders import walk
+from anchor_adapters.labels.formats import yolo
+from anchor_adapters.labels.formats.yolo import (
+    MAX_CLASSES,
+    read_yolo,
+)
 from anchor_adapters.labels.images import is_image
 from anchor_adapters.labels.lists import read_image_list, relocations
 from anchor_adapters.labels.nearby import choose_dataset, load_nearby
-from anchor_adapters.labels.yolo import MAX_CLASSES, read_yolo
-from anchor_adapters.ultralytics.document import Document
-from anchor_core.errors import AnchorError
+from anchor_core import AnchorError
 
 USUAL_PLACES = ("*.y*ml", "data/*.y*ml", "*/data.y*ml", "data/*/*.y*ml", "datasets/*/*.y*ml")
+MISREAD = (yolo.DECIMAL_COMMA, yolo.SIXTH_COLUMN, yolo.UPPER_SUFFIX)  # by every trainer here
 SETTINGS_HOMES = ("~/.config", "~/Library/Application Support", "~/AppData/Roaming")
 
 
@@ -42,9 +47,7 @@ class DatasetYaml:
         names = self._values.get("names")
         if isinstance(names, dict):
             by_number = {
-                int(key): name
-                for key, name in names.items()
-                if str(key).isdecimal() and int(key) < MAX_CLASSES
+                int(k): name for k, name in names.items() if str(k).isdecimal() and int(k) < MAX_CLASSES
             }
             return [str(by_number.get(n, f"class {n}")) for n in range(max(by_number, default=-1) + 1)]
         return [str(name) for name in names] if isinstance(names, list) else []
@@ -69,15 +72,12 @@ class DatasetYaml:
             raise self._document.error(
                 "train", f"{absent} does not exist: correct `path` or `train` (we download nothing)"
             )
-        images = [
-            image
-            for path in paths
-            for image in (
-                filter(is_image, walk(path))
-                if path.is_dir()
-                else read_image_list(path, [path.parent, Path()])
+        images: list[str] = []
+        for path in paths:
+            is_list = not path.is_dir()
+            images += (
+                read_image_list(path, [path.parent, Path()]) if is_list else filter(is_image, walk(path))
             )
-        ]
         if not images:
             raise AnchorError(
                 f"{self.training_line} holds no images: point `train` at the images, not the labels"
@@ -86,9 +86,10 @@ class DatasetYaml:
             str(self.path), images, options, self.names, keypoints="kpt_shape" in self._values
         )
         if not self.training_paths(moved=False):
-            dataset = dataset.noting(
-                [f"the paths in {self.path} do not exist here, so {paths[0]} was read: correct them to train"]
+            note = (
+                f"the paths in {self.path} do not exist here, so {paths[0]} was read: correct them to train"
             )
+            dataset = dataset.noting([note])
         return replace(dataset, declared_classes=self.classes)
 
     def _find(self, split: Path, *, moved: bool) -> Path | None:
@@ -102,15 +103,14 @@ class DatasetYaml:
             root = as_path(str(self._values["path"]))
             roots = [home / root for home in (Path(), *_datasets_dirs(), here, here / "..")]
         # Roboflow writes ../train/images for a folder that lies beside the YAML.
-        splits = [split, *[Path(*split.parts[1:])] * (split.parts[:1] == ("..",))]
+        splits = [split, Path(*split.parts[1:])] if split.parts[:1] == ("..",) else [split]
         exact = [root / each for root in roots for each in splits]
         return exact + (relocations(split, [here])[: -2 if len(split.parts) > 1 else -1] if moved else [])
 
 
 def find_dataset(model: Path, classes: int) -> DatasetYaml:
-    return choose_dataset(
-        model, "dataset YAML", load_nearby(model, "models", USUAL_PLACES, DatasetYaml), classes
-    )
+    nearby = load_nearby(model, "models", USUAL_PLACES, DatasetYaml)
+    return choose_dataset(model, "dataset YAML", nearby, classes)
 
 
 def _datasets_dirs() -> list[Path]:

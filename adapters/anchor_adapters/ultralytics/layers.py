@@ -5,15 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from anchor_adapters.ultralytics.document import Document
+from anchor_adapters.editing.yaml_document import Document
 
 # By module: the argument that holds its stride, and that argument's default.
-DOWNSAMPLING = {
-    **dict.fromkeys(
-        "Conv DWConv GhostConv GhostBottleneck RepConv SCDown nn.Conv2d CrossConv".split(), (2, 1)
-    ),
-    **{"nn.MaxPool2d": (1, 1), "SP": (1, 1), "MP": (0, 2), "Contract": (0, 2), "DownC": (2, 2)},
-}
+CONVOLUTIONS = "Conv DWConv GhostConv GhostBottleneck RepConv SCDown nn.Conv2d CrossConv".split()
+POOLS = {"nn.MaxPool2d": (1, 1), "SP": (1, 1), "MP": (0, 2), "Contract": (0, 2), "DownC": (2, 2)}
+DOWNSAMPLING = {**dict.fromkeys(CONVOLUTIONS, (2, 1)), **POOLS}
 UPSAMPLING = {
     "nn.Upsample": (1, 1),
     "nn.ConvTranspose2d": (2, 1),
@@ -44,7 +41,7 @@ class HeadLayer:
 
 
 def head_strides_px(model: Document) -> tuple[list[float], list[str]]:
-    """In the order of the head's inputs, and the modules that were taken to keep their input's size."""
+    """In the order of the head's inputs, and notes on the modules that we do not know."""
     *body, (head_sources, head_module, _) = _layers(model)
     strides_px: list[float] = []
     unknown: list[str] = []
@@ -77,7 +74,8 @@ def head_strides_px(model: Document) -> tuple[list[float], list[str]]:
         or not all(1 <= s <= 512 for s in heads_px)
     ):
         raise unsure(f"the strides come out as {heads_px}")
-    return heads_px, list(dict.fromkeys(unknown))
+    note = "{} is not known to us, and is taken to keep its input's size"
+    return heads_px, list(map(note.format, dict.fromkeys(unknown)))
 
 
 def _factor(module: str, arguments: list[Any]) -> float | None:

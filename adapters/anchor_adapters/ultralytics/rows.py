@@ -1,17 +1,18 @@
 """The `anchors` rows of a model YAML: reading them, and splicing new ones in."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
+import numpy as np
 import yaml
 
-from anchor_adapters.ultralytics.document import Document
-from anchor_core.cluster import MAX_ANCHORS
-from anchor_core.levels import Level
+from anchor_adapters.editing import spliced
+from anchor_adapters.editing.yaml_document import Document
+from anchor_core import Array, Level
+from anchor_core.anchors.levels import MAX_ANCHORS
 
 PLACEHOLDER_PX = 0.01  # for the zero among YOLOv5's placeholders
 MAX_SIDE_PX = 1e5
@@ -22,9 +23,8 @@ def read_levels(model: Document, strides_px: Sequence[float]) -> tuple[Level, ..
     if isinstance(rows, int) and 0 < rows <= MAX_ANCHORS:
         rows = [[PLACEHOLDER_PX, *range(1, 2 * rows)]] * len(strides_px)
     if not isinstance(rows, list) or len(rows) != len(strides_px):
-        raise model.error(
-            "anchors", f"the head has {len(strides_px)} inputs, so `anchors` needs as many rows"
-        )
+        problem = f"the head has {len(strides_px)} inputs, so `anchors` needs as many rows"
+        raise model.error("anchors", problem)
     for row in rows:
         if not isinstance(row, list) or not all(
             isinstance(v, (int, float)) and 0 < v < MAX_SIDE_PX for v in row
@@ -42,31 +42,33 @@ def read_levels(model: Document, strides_px: Sequence[float]) -> tuple[Level, ..
     return tuple(sorted(map(Level, strides_px, pairs), key=lambda level: level.stride_px))
 
 
+def buffer_levels(cells: Array, strides_px: Sequence[float]) -> tuple[Level, ...]:
+    """From a head's buffer, which counts in strides."""
+    rows_px = (cells.astype(float) * np.reshape(strides_px, (-1, 1, 1))).round(2).clip(PLACEHOLDER_PX)
+    levels = [Level(stride, tuple(map(tuple, row))) for stride, row in zip(strides_px, rows_px.tolist())]
+    return tuple(sorted(levels, key=lambda level: level.stride_px))
+
+
+def in_head_order(levels: Sequence[Level], strides_px: Sequence[float]) -> list[Level]:
+    return [levels[rank] for rank in np.argsort(np.argsort(strides_px, kind="stable"))]
+
+
 def rewrites(model: Document, strides_px: Sequence[float], levels: Sequence[Level]) -> Iterator[str]:
     """New texts, smallest edit first."""
-    by_input = dict(zip(sorted(range(len(levels)), key=strides_px.__getitem__), levels))
-    rows = [
-        [f"{side:g}" for pair in by_input[number].anchors_px for side in pair]
-        for number in range(len(levels))
-    ]
+    rows = [[f"{side:g}" for side in chain(*level.anchors_px)] for level in in_head_order(levels, strides_px)]
     key, value = model.entries["anchors"]
     if isinstance(value, yaml.SequenceNode):
-        text = model.text
-        places = {node.start_mark.index: (node, row) for node, row in zip(value.value, rows)}
-        for _, (node, row) in sorted(places.items(), reverse=True):
+        splices = []
+        for node, row in dict(zip(value.value, rows)).items():
             spans = [(item.start_mark.index, item.end_mark.index) for item in node.value]
             if len(spans) != len(row):
                 spans, row = [(spans[0][0], spans[-1][1])], [_joined(row)]
-            for (start, end), word in reversed(list(zip(spans, row))):
-                text = text[:start] + word + text[end:]
-        yield text
+            splices += [(*span, word) for span, word in zip(spans, row)]
+        yield spliced(model.text, splices)
 
     # A count, or rows that aliases share: the whole value gives way to new rows.
-    ends = [
-        other.start_mark.index
-        for other, _ in model.entries.values()
-        if other.start_mark.index > key.start_mark.index
-    ]
+    starts = [other.start_mark.index for other, _ in model.entries.values()]
+    ends = [start for start in starts if start > key.start_mark.index]
     tokens: Any = yaml.scan(model.clean_text)
     start, stop = key.end_mark.index, min(ends, default=len(model.text))
     end = max(t.end_mark.index for t in tokens if t.start_mark.index < t.end_mark.index <= stop)

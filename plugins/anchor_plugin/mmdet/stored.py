@@ -4,17 +4,16 @@ Weights alone say nothing of anchors, and `init_detector` runs no hooks. These r
 the weights are loaded.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch
 from mmdet.models.task_modules.prior_generators import anchor_generator as stock
 from mmengine import ConfigDict, print_log
 
-from anchor_adapters.mmdet import record
 from anchor_adapters.mmdet.generators import read_family
+from anchor_adapters.mmdet.hooking import RECORD_KEY, decode_record, encode_record
 from anchor_adapters.mmdet.tree import Tree
+from anchor_core import anchor_counts
 
 
 class Stored(torch.nn.Module):  # type: ignore[misc]
@@ -30,13 +29,13 @@ class Stored(torch.nn.Module):  # type: ignore[misc]
         self.settings: Tree = {"type": name, **arguments}
 
     def _save_to_state_dict(self, destination: Tree, prefix: str, keep_vars: bool) -> None:
-        destination[prefix + record.KEY] = torch.tensor(list(record.encode(self.settings)), dtype=torch.uint8)
+        destination[prefix + RECORD_KEY] = torch.tensor(list(encode_record(self.settings)), dtype=torch.uint8)
 
     def _load_from_state_dict(self, state_dict: Tree, prefix: str, *_: Any) -> None:
         """Weights without a record, such as pretrained ones, leave the config's anchors in force."""
-        if prefix + record.KEY not in state_dict:
+        if prefix + RECORD_KEY not in state_dict:
             return
-        settings = record.decode(bytes(state_dict[prefix + record.KEY].byte().tolist()))
+        settings = decode_record(bytes(state_dict[prefix + RECORD_KEY].byte().tolist()))
         if _form(settings) == _form(self.settings):
             self.rebuild(settings)
         else:
@@ -44,9 +43,8 @@ class Stored(torch.nn.Module):  # type: ignore[misc]
 
 
 def _form(settings: Tree) -> object:
-    return settings["type"], [
-        (level.stride_px, len(level.anchors_px)) for level in read_family(settings).levels
-    ]
+    levels = read_family(settings).levels
+    return settings["type"], [level.stride_px for level in levels], anchor_counts(levels)
 
 
 class AnchorGenerator(Stored, stock.AnchorGenerator):  # type: ignore[misc]

@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 import os
-import re
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from anchor_adapters.files import MAX_CONFIG_BYTES, read_text, relative
-from anchor_adapters.mmdet.recognise import config_source, lineage
-from anchor_core.errors import AnchorError
-
-DARKNET_HEAD = re.compile(r"^\s*\[(yolo|gaussian_yolo|region)\]", re.IGNORECASE | re.MULTILINE)
-YAML_MODEL = re.compile(r"^head:\s.*?\[\s*nc\b", re.MULTILINE | re.DOTALL)
-SUFFIXES = (".cfg", ".yaml", ".yml", ".py")
+from anchor_adapters.files import MAX_CONFIG_BYTES, read_config, read_text, relative
+from anchor_adapters.registry import FRAMEWORKS, frameworks_for
+from anchor_core import AnchorError
 
 
 class Revision:
@@ -31,9 +26,7 @@ class Revision:
         self.changed = self._files("diff", "--name-only", "--no-renames", "-z", self._commit, "--")
         self._existing = self._files("ls-tree", "-r", "--name-only", "-z", self._commit)
         # Each rename is a status, the old name and the new one.
-        words = self._words(
-            "diff", "--name-status", "--find-renames", "--diff-filter=R", "-z", self._commit, "--"
-        )
+        words = self._words("diff", "--name-status", "-M", "--diff-filter=R", "-z", self._commit, "--")
         self._renamed = {self._top / new: self._top / old for old, new in zip(words[1::3], words[2::3])}
 
     def name_of(self, path: Path) -> Path | None:
@@ -47,47 +40,33 @@ class Revision:
         return {path: _git("show", f"{self._commit}:{name}") for path, name in names.items()}
 
     def affected_configs(self) -> list[Path]:
-        """Changed configs, and MMDetection configs with a changed base."""
-        has_python = any(path.suffix == ".py" for path in self.changed)
-        candidates = self.changed | {
-            path for path in self._files("ls-files", "-z") if has_python and path.suffix == ".py"
-        }
+        """Changed configs, and those that take their anchors from a changed file."""
+        suffixes = {path.suffix for path in self.changed}
+        candidates = self.changed | {p for p in self._files("ls-files", "-z") if p.suffix in suffixes}
         return [relative(path) for path in sorted(candidates) if self._is_affected(path)]
 
     def _is_affected(self, path: Path) -> bool:
         if not path.is_file() or path.stat().st_size > MAX_CONFIG_BYTES:
             return False
-        if path.suffix == ".py":
-            # One that an edit broke no longer parses, and mmengine will refuse it before running any of it.
-            is_config = config_source(path) or (path in self.changed and _is_broken_config(read_text(path)))
-            files, has_anchors = lineage(path) if is_config else (set(), False)
-            return has_anchors and bool(files & self.changed)
-        return bool((DARKNET_HEAD if path.suffix.lower() == ".cfg" else YAML_MODEL).search(read_text(path)))
+        text = read_text(path)
+        owners = [framework for framework in frameworks_for(path) if framework.recognises(path, text)]
+        return any(framework.sources(path) & self.changed for framework in owners)
 
     def _files(self, *arguments: str) -> set[Path]:
-        return {self._top / name for name in self._words(*arguments) if name.lower().endswith(SUFFIXES)}
+        suffixes = tuple({suffix for entry in FRAMEWORKS for suffix in entry.config_suffixes} - {".pt"})
+        return {self._top / name for name in self._words(*arguments) if name.lower().endswith(suffixes)}
 
     def _words(self, *arguments: str) -> list[str]:
         return _git("-C", str(self._top), *arguments).split("\0")
 
 
 def require_configs(paths: Sequence[Path]) -> None:
-    for path in paths:
-        if (
-            path.suffix == ".py"
-            and path.is_file()
-            and not config_source(path)
-            and not _is_broken_config(read_text(path))
+    for path in filter(Path.is_file, paths):
+        if any(
+            each.runs_configs and not each.recognises(path, read_config(path))
+            for each in frameworks_for(path)
         ):
             raise AnchorError(f"{path} does not look like a config, so it was not run")
-
-
-def _is_broken_config(text: str) -> bool:
-    try:
-        compile(text.lstrip("\ufeff"), "", "exec", dont_inherit=True)
-    except (SyntaxError, ValueError):
-        return bool(re.search(r"^_base_\s*=|read_base\(|^model\s*=\s*dict\(", text, re.MULTILINE))
-    return False
 
 
 def _git(*arguments: str) -> str:

@@ -2,119 +2,83 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Union
+from typing import Optional
 
-from anchor_adapters.config import Config
-from anchor_adapters.labels.dataset import ReadOptions, sound_boxes
-from anchor_core.boxes import Boxes
-from anchor_core.errors import AnchorError, MissingTool, NoAnchors, NotAConfig
-from anchor_core.findings import Finding, count_findings
-from anchor_core.levels import same_anchors
-from anchor_core.measure import measure
-from anchor_core.propose import MIN_BOXES, SAMPLE_BOXES
-from anchor_plugin.progress import Progress
-from anchor_plugin.reviewing.result import Review, Side
-from anchor_plugin.sources import Paths, read_datasets
-from anchor_plugin.trained import HALF_PRECISION, trained_levels
-from anchor_plugin.unified import unified_diff
+from anchor_adapters.checkpoints import HALF_PRECISION
+from anchor_adapters.framework import Editable, Model
+from anchor_adapters.labels.dataset import sound_boxes
+from anchor_adapters.registry import read_checkpoint
+from anchor_core import POLICY, AnchorError, Boxes, Finding, Rule, anchor_counts, same_anchors
+from anchor_core.errors import BadOption, MissingTool, NoAnchors, NotAConfig
+from anchor_core.judging.evaluate import assess
+from anchor_plugin.judging import anchor_faults, training_data
+from anchor_plugin.render.for_programs import unified_diff
+from anchor_plugin.results import Review, Side
 
-if TYPE_CHECKING:
-    from anchor_adapters.ultralytics.anchor_free import AnchorFreeModel
-
-Opener = Callable[[], Union[Config, "AnchorFreeModel", None]]
-STOPS_TRAINING = {"unreadable", "filters", "size", "key", "levels"}
-MIN_LOSS = 0.04  # the least that is called clearly worse, under any rule
+Opener = Callable[[], Optional[Model]]
 
 
-def compare(name: str, open_old: Opener, open_new: Opener, data: Paths) -> Review:
-    old, old_findings = _inspect(open_old, fatal=(MissingTool, NotAConfig))
-    new, findings = _inspect(open_new, fatal=(MissingTool,))
-    # What still trains and was so before is not this edit's doing.
-    inherited = {finding.kind for finding in old_findings} - STOPS_TRAINING
-    findings = [
-        replace(f, message=f"{f.message} (as before)", is_fault=False) if f.kind in inherited else f
-        for f in findings
-    ]
-    findings += [
-        Finding("no old", f"nothing to compare with: {finding.message}", is_fault=False)
-        for finding in old_findings
-        if new and not old
-    ]
-    sides = [Side(config.anchors.levels) if config else Side() for config in (old, new)]
-    if old and new:
-        findings += count_findings(old.anchors.levels, new.anchors.levels)
-    diff = unified_diff(new.path, old.text, new.text) if old and new else ""
-    review = Review(name, sides[0], sides[1], tuple(findings), diff)
+def compare(name: str, open_old: Opener, open_new: Opener, data: Sequence[Path]) -> Review:
+    old, old_findings = _inspect(open_old, fatal=(MissingTool, BadOption, NotAConfig))
+    new, findings = _inspect(open_new, fatal=(MissingTool, BadOption))
+    findings = POLICY.blame(findings, old_findings)
+    before, after = (Side(model.anchors.levels if model and model.anchors else ()) for model in (old, new))
     if not new:
-        return review
+        return Review(name, before, after, tuple(findings))
+    if old:
+        counts = [", ".join(map(str, anchor_counts(side.levels))) for side in (before, after)]
+        if counts[0] != counts[1]:
+            findings.append(Finding("count", facts={"before": counts[0], "after": counts[1]}, is_fault=False))
+    else:
+        findings += [Finding("no old", facts={"cause": f.message}, is_fault=False) for f in old_findings]
+    diff = unified_diff(new.path, old.text, new.text) if old else ""
     try:
-        sides = [
-            replace(side, sizing=config.sizing) if config else side for side, config in zip(sides, (old, new))
-        ]
-        review = replace(review, old=sides[0], new=sides[1])
-        sized = any(config.detector.resize.needs_image_sizes for config in (old, new) if config)
-        reading = ReadOptions(sized, progress=Progress())
-        boxes = sound_boxes(read_datasets(data, reading) or new.read_data(reading)).shuffled(SAMPLE_BOXES)
+        before, after = replace(before, sizing=old.sizing if old else ""), replace(after, sizing=new.sizing)
+        boxes = sound_boxes(training_data([old, new] if old else [new], data)).shuffled(POLICY.sample_boxes)
     except AnchorError as error:
         if data:
             raise
-        return replace(
-            review, findings=(*findings, Finding("no data", str(error).splitlines()[0], is_fault=False))
-        )
+        findings.append(Finding("no data", str(error).splitlines()[0], is_fault=False))
+        return Review(name, before, after, tuple(findings), diff)
 
-    # A score means something only under one rule, so where the edit changed it the new one judges both.
-    before, after = (
-        _scored(side, config, new, boxes) if config else side for side, config in zip(sides, (old, new))
-    )
-    if (
-        before.fit
-        and after.fit
-        and before.fit.score - after.fit.score >= max(new.detector.rule.min_gain, MIN_LOSS)
-    ):
-        message = f"the match score falls from {before.fit.score:.2f} to {after.fit.score:.2f}"
-        findings.append(
-            Finding("worse", f"{message} on {len(boxes):,} boxes", is_fault=len(boxes) >= MIN_BOXES)
-        )
-    return replace(review, old=before, new=after, findings=tuple(findings), boxes=boxes)
+    assert new.detector
+    rule = new.detector.rule
+    before, after = _scored(before, old, rule, boxes), _scored(after, new, rule, boxes)
+    if before.fit and after.fit:
+        findings += POLICY.compare(rule, before.fit, after.fit, len(boxes))
+    return Review(name, before, after, tuple(findings), diff, boxes)
 
 
-def compare_with_checkpoint(config: Config, checkpoint: Path) -> Review:
-    levels, is_recorded = trained_levels(checkpoint)
-    if same_anchors(config.anchors.levels, levels, HALF_PRECISION):
-        finding = Finding("agree", "the config and the checkpoint have the same anchors", is_fault=False)
-        levels = config.anchors.levels
-    elif is_recorded and config.restores_anchors:
-        message = "the anchors differ, but this config's generator takes the checkpoint's when it loads"
-        finding = Finding("restored", message, is_fault=False)
-    else:
-        message = (
-            "the checkpoint was trained with other anchors: decoding it by the config's gives wrong boxes"
-        )
-        finding = Finding("disagree", message)
-    return Review(
-        f"{config.path} (-) against {checkpoint} (+)", Side(config.anchors.levels), Side(levels), (finding,)
-    )
+def compare_with_checkpoint(model: Model, checkpoint: Path) -> Review:
+    if not model.anchors:
+        raise AnchorError(f"{model.path} is anchor-free: it has no anchors to compare")
+    levels, trained = model.anchors.levels, read_checkpoint(checkpoint)
+    name = f"{model.path} (-) against {checkpoint} (+)"
+    if same_anchors(levels, trained.levels, HALF_PRECISION):
+        return Review(name, Side(levels), Side(levels), (Finding("agree", is_fault=False),))
+    is_restored = trained.is_recorded and model.restores_anchors
+    finding = Finding("restored", is_fault=False) if is_restored else Finding("disagree")
+    return Review(name, Side(levels), Side(trained.levels), (finding,))
 
 
-def _inspect(opener: Opener, fatal: tuple[type[AnchorError], ...]) -> tuple[Config | None, list[Finding]]:
+def _inspect(opener: Opener, fatal: tuple[type[AnchorError], ...]) -> tuple[Editable | None, list[Finding]]:
+    """The config if it has anchors, and what is wrong with it."""
     try:
-        config = opener()
-        return config if isinstance(config, Config) else None, config.findings() if config else []
+        model = opener()
+        findings = [*model.faults(), *anchor_faults(model)] if model else []
+        return model if isinstance(model, Editable) and model.anchors else None, findings
     except NoAnchors as error:
         return None, [Finding("no anchors", str(error), is_fault=False)]
     except fatal:
         raise
     except AnchorError as error:
-        return None, [Finding("unreadable", str(error))]
+        return None, [Finding("unreadable", str(error), stops_training=True)]
 
 
-def _scored(side: Side, config: Config, judge: Config, boxes: Boxes) -> Side:
-    resize, rule = config.detector.resize, config.detector.rule
-    if rule.for_new_anchors() != judge.detector.rule.for_new_anchors():
-        rule = judge.detector.rule.for_new_anchors()
-    drawn_px, plain_px = config.detector.training_px(boxes, 0)[0], resize.plain_px(boxes)
-    score = float(rule.match(side.levels, drawn_px).scores.mean()) if drawn_px.size else 0.0
-    return replace(side, fit=measure(side.levels, rule, boxes, plain_px, score), wh_px=plain_px)
+def _scored(side: Side, model: Model | None, rule: Rule, boxes: Boxes) -> Side:
+    if not (model and model.detector):
+        return side
+    return replace(side, fit=assess(model.detector, boxes, rule), wh_px=model.detector.resize.plain_px(boxes))

@@ -1,30 +1,196 @@
-"""The one entry point for both kinds of trainer."""
+"""The callbacks for both kinds of trainer, and `run`, which puts them in an unedited script."""
 
 from __future__ import annotations
 
+import importlib
+import inspect
+import os
+import re
+import runpy
+import sys
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
-from anchor_core.errors import AnchorError
-from anchor_plugin.training import Plan
+from anchor_adapters.files import PathLike, read_config
+from anchor_adapters.labels.dataset import ReadOptions, sound_boxes
+from anchor_adapters.registry import read_datasets
+from anchor_adapters.ultralytics.framework import package_folder
+from anchor_adapters.ultralytics.live import LiveAnchorFree, LiveYolov5
+from anchor_core import POLICY, AnchorError
+from anchor_core.errors import BadOption
+from anchor_core.judging.coverage import cover
+from anchor_plugin.options import checked, file_errors, pick
+from anchor_plugin.training.session import Plan, Session
+
+AUTOANCHOR_IMPORT = re.compile(r"^from ([\w.]*utils)\.autoanchor import", re.MULTILINE)
+HAS_CALLBACKS = re.compile(r"^\s*callbacks\.run\(.on_pretrain_routine_end", re.MULTILINE)
 
 
-def register(target: Any, *, max_imgsz: int | None = None, **plan: Any) -> Any:
+@checked
+def register(
+    target: Any,
+    *,
+    check_only: bool = False,
+    force: bool = False,
+    start_epoch: int = 0,
+    refit_every: int = 0,
+    max_imgsz: int | None = None,
+) -> Any:
     """Add our callbacks to YOLOv5's `Callbacks`, or to an `ultralytics.YOLO` model, and return it.
 
-    For YOLOv5, `plan` takes check_only, start_epoch, refit_every and force. For a `YOLO` model,
-    `max_imgsz` lets the recommended input size be applied, up to that size.
+    Args:
+        check_only: Log the verdict and change nothing.
+        force: Take the best fit even when the verdict is keep.
+        start_epoch: Train this many epochs on the present anchors, then switch.
+        refit_every: Judge again every so many epochs.
+        max_imgsz: The only one for a `YOLO` model: apply the recommended input size, up to this.
     """
+    plan = pick(Plan, locals())
     if hasattr(target, "register_action") and max_imgsz is None:
-        from anchor_plugin.ultralytics.yolov5 import Yolov5Callback
-
-        Yolov5Callback(Plan(**plan)).attach(target)
-    elif hasattr(target, "add_callback") and not plan:
-        from anchor_plugin.ultralytics.anchor_free import CoverageCallback
-
-        CoverageCallback(target, max_imgsz).attach()
+        Yolov5Callback(plan).attach(target)
+    elif hasattr(target, "add_callback") and plan == Plan():
+        CoverageCallback(target.model.model[-1], max_imgsz).attach(target)
     else:
-        raise AnchorError(
+        raise BadOption(
             "register takes YOLOv5's Callbacks (with check_only, start_epoch, refit_every or force), "
             "or an ultralytics.YOLO model (with max_imgsz)"
         )
     return target
+
+
+class Yolov5Callback:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+
+    def attach(self, callbacks: Any) -> None:
+        callbacks.register_action("on_pretrain_routine_start", "anchor-plugin", self.before_setup)
+        callbacks.register_action("on_pretrain_routine_end", "anchor-plugin", self.before_training)
+        callbacks.register_action("on_train_epoch_start", "anchor-plugin", self.before_epoch)
+
+    def before_setup(self) -> None:
+        if not self._plan.check_only:
+            _trainer("opt")["opt"].noautoanchor = True  # we judge the user's anchors, not its replacements
+
+    def before_training(self, *_: Any, **__: Any) -> None:
+        """Runs on rank 0 only. Wrapping the model for other ranks then copies the anchors to them."""
+        run = _trainer("model", "ema", "dataset", "opt", "hyp", "imgsz", "save_dir")
+        if not run["opt"].resume:
+            session, model = self._session(run), LiveYolov5(run)
+            session.start(model)
+            if not self._plan.check_only:
+                session.publish(model)
+
+    def before_epoch(self) -> None:
+        if self._plan.is_scheduled and self._plan.swaps_at((run := _trainer("model", "epoch"))["epoch"]):
+            self._session(run).swap(LiveYolov5(run), run["epoch"])
+
+    def _session(self, run: dict[str, Any]) -> Session:
+        is_main = int(os.environ.get("RANK", -1)) <= 0
+        return Session(self._plan, Path(run["save_dir"]), is_main, partial(print, file=sys.stderr))
+
+
+class CoverageCallback:
+    """It holds no model, as several GPUs get the callbacks pickled."""
+
+    def __init__(self, head: Any, max_imgsz: int | None) -> None:
+        if not hasattr(head, "reg_max"):
+            raise AnchorError(f"the {type(head).__name__} head has no grid of boxes to check")
+        self._strides_px, self._reg_max, self._max_imgsz = head.stride.tolist(), head.reg_max, max_imgsz
+
+    def attach(self, model: Any) -> None:
+        model.add_callback("on_pretrain_routine_start", self.choose_size)
+        model.add_callback("on_pretrain_routine_end", self.check)
+
+    def choose_size(self, trainer: Any) -> None:
+        """The size must be set before the trainer loads its labels, so we read them ourselves."""
+        from ultralytics.utils import LOGGER, checks
+
+        settings, grid = trainer.args, LiveAnchorFree(trainer, self._strides_px, self._reg_max).grid
+        if settings.resume or not self._max_imgsz:
+            return
+        data = Path(checks.check_file(str(settings.data), download=False) or settings.data)
+        coverage = cover(grid, sound_boxes(read_datasets([data], ReadOptions())), self._max_imgsz)
+        sizes_px = [one.grid.input_px for one in coverage.options if one.grid.strides_px == grid.strides_px]
+        if POLICY.recommend(coverage) and sizes_px:
+            LOGGER.info(f"anchor-plugin: imgsz goes from {settings.imgsz} to {sizes_px[0]}")
+            settings.imgsz = sizes_px[0]
+
+    def check(self, trainer: Any) -> None:
+        from ultralytics.utils import LOGGER, RANK
+
+        if RANK <= 0:
+            model = LiveAnchorFree(trainer, self._strides_px, self._reg_max)
+            Session(Plan(), Path(trainer.save_dir), is_main=True, log=LOGGER.info).judge(model)
+
+
+def _trainer(*names: str) -> dict[str, Any]:
+    """The local variables of the script's `train` function, since its callbacks are not handed the model."""
+    frame = inspect.currentframe()
+    while frame:
+        if frame.f_code.co_name == "train" and all(name in frame.f_locals for name in names):
+            return dict(frame.f_locals)
+        frame = frame.f_back
+    raise AnchorError(f"found no `train` function with {', '.join(names)}: patch the model's YAML instead")
+
+
+@checked
+def run(
+    script: PathLike,
+    arguments: Sequence[str] = (),
+    *,
+    check_only: bool = False,
+    force: bool = False,
+    start_epoch: int = 0,
+    refit_every: int = 0,
+) -> None:
+    """Run a YOLOv5-style training script in this process, with the callback in place.
+
+    Without such a file, the `yolov5` package's script of that name is used. `arguments` are the script's
+    own, and the keywords are those of `anchor_plugin.ultralytics.register`.
+    """
+    plan, path = pick(Plan, locals()), Path(script)
+    installed = package_folder("yolov5", str(path))
+    path = installed if not path.exists() and installed and installed.exists() else path
+    with file_errors():
+        text = read_config(path)
+    found = AUTOANCHOR_IMPORT.search(text)
+    if not found:
+        raise AnchorError(
+            f"{path} is not a YOLOv5, YOLOv3 or YOLOv7 training script: it does not use AutoAnchor"
+        )
+    has_callbacks = HAS_CALLBACKS.search(text)
+    if not has_callbacks and (plan.is_scheduled or any(str(word).startswith("--noa") for word in arguments)):
+        raise AnchorError(
+            f"{path} has no callbacks, so we take AutoAnchor's place: "
+            "leave out --noautoanchor, --start-epoch and --refit-every"
+        )
+
+    home = path.absolute().parent
+    if found[1] == "utils":  # a clone, not the package
+        sys.path.insert(0, str(home if (home / "utils").is_dir() else home.parent))
+    sys.argv = [str(path), *map(str, arguments)]
+    try:
+        module: Any = importlib.import_module(f"{found[1]}.{'callbacks' if has_callbacks else 'autoanchor'}")
+    except ImportError as error:
+        raise AnchorError(f"{path} cannot start ({error}): use the environment that you train in") from error
+    callback = Yolov5Callback(plan)
+    if has_callbacks:
+
+        class Callbacks(module.Callbacks):  # type: ignore[misc]
+            def __init__(self) -> None:
+                super().__init__()
+                callback.attach(self)
+
+        module.Callbacks = Callbacks
+    else:
+        stock_check = module.check_anchors
+
+        def check_anchors(*arguments: Any, **options: Any) -> None:
+            if plan.check_only:
+                stock_check(*arguments, **options)
+            callback.before_training()
+
+        module.check_anchors = check_anchors
+    runpy.run_path(str(path), run_name="__main__")

@@ -1,0 +1,148 @@
+"""What an adapter offers: a framework, and the models that it opens."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from anchor_adapters.checkpoints import Checkpoint
+from anchor_adapters.files import PathLike
+from anchor_adapters.labels.dataset import Dataset, ReadOptions
+from anchor_core import AnchorError, Detector, Family, Finding, Grid, Level, Mode
+
+DEFAULT_IMGSZ = 640
+NO_HOOK = "`hook` is for MMDetection configs: for YOLOv5, use `anchor-plugin run train.py ...`"
+
+Texts = Mapping[Path, str]  # stand-ins for files, by their real paths
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What frameworks keep outside their configs. Each model names those that it takes."""
+
+    resize: Mode | None = None
+    imgsz: int | None = None
+    hyp: PathLike | None = None
+    strides: Sequence[int] = ()
+    cfg_options: Sequence[str] = ()
+    skip_transform: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Trained:
+    """The anchors in a checkpoint."""
+
+    levels: tuple[Level, ...]
+    is_recorded: bool = False  # by our hook
+
+
+class Model(ABC):
+    """A detector as its framework will train it."""
+
+    path: Path
+    kind: ClassVar[str]  # in the plural, for messages
+    takes: ClassVar[tuple[str, ...]] = ()  # of the settings
+    detector: Detector | None  # its anchors, matching rule and resize; None if it is anchor-free
+    sizing: str  # how the framework sizes images and boxes, and how we know
+    has_placeholders = False  # its anchors only wait to be replaced
+    in_cells = False  # its config counts in strides, not in pixels
+    restores_anchors = False  # it takes the anchors that a checkpoint records
+
+    @property
+    def anchors(self) -> Family | None:
+        """None if it has none. Override this where they are known although the rule or the resize is not."""
+        return self.detector.anchors if self.detector else None
+
+    @property
+    def grid(self) -> Grid:
+        """Its strides and input size. An anchor-free model overrides this."""
+        assert self.detector
+        strides_px = tuple(level.stride_px for level in self.detector.anchors.levels)
+        return Grid(strides_px, int(max(self.detector.resize.input_wh_px)), math.inf)
+
+    @abstractmethod
+    def read_data(self, options: ReadOptions) -> list[Dataset]:
+        """The training set that goes with it."""
+
+    def faults(self) -> list[Finding]:
+        """Those that are particular to the framework, and show without data."""
+        return []
+
+    def notes(self, datasets: Sequence[Dataset]) -> list[str]:
+        """What else the user should know about training it on these datasets."""
+        return []
+
+
+class Editable(Model):
+    """A model whose anchors can be written into its config."""
+
+    text: str
+    inherits = False  # an edit made elsewhere is a child of this config, not a copy
+
+    @abstractmethod
+    def edit(self, anchors: Family, elsewhere: Path | None = None) -> str:
+        """The text for this file, or for one `elsewhere`, with these anchors. Checked by reading it back."""
+
+    def require_form(self, anchors: Family) -> None:
+        """Raise unless the framework can take so many anchors on each level."""
+        self.edit(anchors)
+
+    def with_hook(self, elsewhere: Path | None = None) -> str:
+        """The text with our training hook."""
+        raise AnchorError(NO_HOOK)
+
+    def next_step(self, written: Path, datasets: Sequence[Dataset]) -> str:
+        """How to train with the written file, where the usual command would ignore it."""
+        return ""
+
+    def find_weights(self) -> Path | None:
+        """Trained weights that would silently decode wrong boxes if this file's anchors changed."""
+        return None
+
+
+class Live(Model):
+    """A model in a trainer, whose anchors can be set."""
+
+    @abstractmethod
+    def set_anchors(self, anchors: Family, *, absorb: bool) -> None:
+        """In every copy. With `absorb`, its last layers change so that they decode the same boxes."""
+
+    @abstractmethod
+    def publish(self) -> dict[Path, str]:
+        """Bring the trainer's own records up to date. Returns the files that should state the anchors."""
+
+    def edit_for(self, anchors: Family) -> tuple[str, str]:
+        """Its config's text without and with these anchors, or nothing twice."""
+        return "", ""
+
+
+class Framework(ABC):
+    runs_configs = False  # opening one runs its code
+
+    @abstractmethod
+    def recognises(self, path: Path, text: str) -> bool:
+        """Whether this is one of its detector configs, sound or not. Nothing is run."""
+
+    @abstractmethod
+    def open(self, path: Path, text: str, settings: Settings, texts: Texts) -> Model:
+        """It may be asked to open a file that nobody recognises, and then says what is wrong with it."""
+
+    def stock_file(self, name: Path) -> Path | None:
+        """The config that `name` stands for, if it is not one itself."""
+        return None
+
+    def sources(self, path: Path) -> set[Path]:
+        """The whole paths of the files that this config's anchors may come from."""
+        return {path.absolute(), path.resolve()}
+
+    def read_dataset(self, path: Path, options: ReadOptions) -> list[Dataset] | None:
+        """None unless `path` is one of its dataset specs."""
+        return None
+
+    def read_checkpoint(self, checkpoint: Checkpoint) -> Trained | None:
+        """None unless the checkpoint is one of its own."""
+        return None

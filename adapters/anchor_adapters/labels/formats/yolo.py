@@ -1,0 +1,186 @@
+"""YOLO text labels: one file an image, one box or polygon a line, in shares of the image."""
+
+from __future__ import annotations
+
+import codecs
+import math
+import os
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from anchor_adapters.files import read_lines
+from anchor_adapters.labels.batches import in_batches
+from anchor_adapters.labels.dataset import Batch, Dataset, ReadOptions, Reason, Tallies, gather
+from anchor_adapters.labels.folders import LABEL_FOLDER, Folder, unread_notes, walk
+from anchor_adapters.labels.images import any_image_size, image_sizes_px, is_image
+from anchor_adapters.labels.lists import LabelFinder, read_image_list
+from anchor_adapters.labels.rows import Rows, as_number
+from anchor_core import Array, Boxes
+
+MAX_CLASSES = 100_000
+PIXEL_THRESHOLD = 1.5  # shares a little over 1 are sloppy; beyond this they are in other units
+
+BAD_ROW = Reason(
+    "not a YOLO row", "write `class x y width height` or a polygon (pose rows need their dataset YAML)"
+)
+PIXELS = Reason("pixel values where YOLO text needs 0 to 1", "divide them by the image's width and height")
+NEGATIVE = Reason("negative width or height", "mend that row")
+NO_LABEL = Reason("no label file")
+BOM = Reason("a byte-order mark")
+DECIMAL_COMMA = Reason("decimal commas")
+FLOAT_CLASS = Reason("a class with a decimal point")
+SIXTH_COLUMN = Reason("a sixth column")
+UPPER_SUFFIX = Reason("the suffix .TXT")
+POINTS = Reason("polygons or keypoints")
+
+
+def read_file(path: Path, options: ReadOptions) -> Dataset:
+    return read_yolo(str(path), read_image_list(path), options, _class_names(path.parent, []))
+
+
+def read_folder(folder: Folder, options: ReadOptions) -> Dataset | None:
+    training = folder.images if folder.images_have_text else folder.training(folder.labels)
+    if not training:
+        return None
+    notes = unread_notes(folder.path, folder.labels, training)
+    images = training if folder.images_have_text else _images_of(training)
+    return read_yolo(str(folder.path), images, options, _class_names(folder.path, folder.texts)).noting(notes)
+
+
+def _images_of(labels: list[str]) -> list[str]:
+    """For a folder of labels alone: each one's image in the matching `images` folder, or else itself."""
+    images: dict[str, str] = {}
+    for folder in {os.path.dirname(label) for label in labels}:
+        found = LABEL_FOLDER.fullmatch(Path(folder).absolute().as_posix())
+        for twin in [f"{found[1]}{name}{found[2]}" for name in ("images", "JPEGImages")] if found else []:
+            for image in filter(is_image, walk(Path(twin))):
+                images[f"{folder}/{Path(image).stem}"] = image
+    return [images.get(label[: -len(".txt")], label) for label in labels]
+
+
+def _class_names(folder: Path, texts: list[str]) -> Sequence[str]:
+    beside = [Path(text) for text in texts if text.endswith("/classes.txt")]
+    files = [*beside, *folder.glob("classes.txt"), *folder.glob("obj.names")]
+    return read_lines(files[0]) if files else ()
+
+
+def read_yolo(
+    source: str,
+    images: Sequence[str],
+    options: ReadOptions,
+    class_names: Sequence[str] = (),
+    *,
+    keypoints: bool = False,
+) -> Dataset:
+    """Read each image's label file. With `keypoints`, long rows are a box and its points, not a polygon."""
+    read = partial(_read_batch, image_sizes=options.image_sizes, keypoints=keypoints)
+    with any_image_size() if options.image_sizes else nullcontext():
+        dataset = gather(source, in_batches(read, images, options.progress), images.__getitem__)
+    # Each batch names its classes by number from 0, so pooling them keeps the numbers.
+    names = (*class_names, *dataset.boxes.class_names[len(class_names) :])
+    return replace(dataset, boxes=replace(dataset.boxes, class_names=names))
+
+
+def _read_batch(images: Sequence[str], image_sizes: bool, keypoints: bool) -> Batch:
+    skipped, quirks, unlabelled = Tallies(), Tallies(), Tallies()
+    paths, texts = zip(*map(LabelFinder().read, images))
+    unlabelled.add_where(NO_LABEL, np.array([text is None for text in texts]), paths.__getitem__)
+    quirks.add_where(UPPER_SUFFIX, np.array([path[-1] == "T" for path in paths]), paths.__getitem__)
+    sizes_px = image_sizes_px(images) if image_sizes else np.ones((2, len(images)))
+    table = _Table.of(paths, [text or b"" for text in texts], quirks)
+    boxes = table.boxes(sizes_px, keypoints, skipped, quirks)
+    names = tuple(f"class {number}" for number in range(boxes.class_index.max(initial=-1) + 1))
+    return Batch(replace(boxes, class_names=names), len(images), skipped, quirks, unlabelled)
+
+
+@dataclass(frozen=True)
+class _Table:
+    """Many files' numbers, parsed in one call. Rows are the lines that hold something."""
+
+    paths: Sequence[str]
+    numbers: Array  # NaN for a word
+    row_start: Array  # into `numbers`
+    row_length: Array
+    row_file: Array
+    row_line: Array
+    float_class: Array
+
+    @classmethod
+    def of(cls, paths: Sequence[str], texts: list[bytes], quirks: Tallies) -> _Table:
+        joined = b"\n".join([b"", *texts, b"\n\n"])
+        for reason, odd, plain in ((BOM, codecs.BOM_UTF8, b""), (DECIMAL_COMMA, b",", b".")):
+            if odd[:1] in joined:
+                quirks.add_where(reason, np.array([odd in text for text in texts]), paths.__getitem__)
+                texts = [text.replace(odd, plain) for text in texts]
+                joined = joined.replace(odd, plain)
+        if b"\r" in joined:
+            texts = [text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") for text in texts]
+            joined = b"\n".join([b"", *texts, b"\n\n"])
+
+        data = np.frombuffer(joined, np.uint8)
+        blank = data <= ord(" ")
+        word_start = np.flatnonzero(blank[:-1] > blank[1:]) + 1
+        line_start = np.flatnonzero(data == ord("\n"))
+        first_word = word_start.searchsorted(line_start)
+        words = np.diff(first_word)
+        lines = np.flatnonzero(words)
+        file_start = np.cumsum([0, *(len(text) + 1 for text in texts)])
+        file_line = line_start.searchsorted(file_start)
+        row_file = np.repeat(np.arange(len(texts)), np.diff(lines.searchsorted(file_line)))
+        at = word_start[first_word[lines]]
+        return cls(
+            paths=paths,
+            numbers=_numbers(np.maximum(data, ord(" ")).tobytes()),
+            row_start=first_word[lines],
+            row_length=words[lines],
+            row_file=row_file,
+            row_line=lines - file_line[row_file] + 1,
+            float_class=(data[at + 1] == ord(".")) | (~blank[at + 1] & (data[at + 2] == ord("."))),
+        )
+
+    def place(self, row: int) -> str:
+        return f"{self.paths[self.row_file[row]]}:{self.row_line[row]}"
+
+    def boxes(self, image_wh_px: Array, keypoints: bool, skipped: Tallies, quirks: Tallies) -> Boxes:
+        columns = self.numbers.take(self.row_start + np.arange(5)[:, None], mode="clip")
+        label, centre, size = columns[0], columns[1:3], columns[3:]
+        polygon = (self.row_length > 6) & (not keypoints)
+        with np.errstate(all="ignore"):
+            corners = np.vstack([centre - size / 2, centre + size / 2])
+            if polygon.any():
+                corners[:, polygon] = self._enclosing(polygon)
+                columns[1:, polygon] = corners[:, polygon]
+            bad = ~((label >= 0) & (label < MAX_CLASSES) & (label == label.round()))
+        bad |= (self.row_length < 5) | (polygon & (self.row_length % 2 == 0)) | np.isnan(corners).any(axis=0)
+        quirks.add_where(SIXTH_COLUMN, (self.row_length == 6) & ~bad, self.place)
+        quirks.add_where(POINTS, (self.row_length > 6) & ~bad, self.place)
+        quirks.add_where(FLOAT_CLASS, self.float_class & ~bad, self.place)
+        rows = Rows(corners, self.row_file, np.where(bad, 0, label).astype(np.intp), image_wh_px, self.place)
+        faults = [
+            (BAD_ROW, bad),
+            (PIXELS, columns[1:].max(axis=0) > PIXEL_THRESHOLD),
+            (NEGATIVE, (np.minimum(*size) < 0) & ~polygon),
+        ]
+        return rows.checked((), skipped, faults)
+
+    def _enclosing(self, polygon: Array) -> Array:
+        points = (self.row_length[polygon] - 1) // 2
+        first = points.cumsum() - points
+        x_at = np.repeat(self.row_start[polygon] + 1 - 2 * first, points) + 2 * np.arange(points.sum())
+        xy = self.numbers[np.array([x_at, x_at + 1])]
+        return np.vstack([np.minimum.reduceat(xy, first, axis=1), np.maximum.reduceat(xy, first, axis=1)])
+
+
+def _numbers(words: bytes) -> Array:
+    if words.isspace():
+        return np.full(1, math.nan)
+    try:
+        # A row that ends in a space can crash NumPy 1.23.
+        return np.loadtxt([words.decode("ascii").strip()], comments=None, ndmin=1)
+    except ValueError:
+        return np.array([as_number(word) for word in words.split()])

@@ -1,0 +1,1 @@
+"""Levels, presets, and one module for each family of anchors."""

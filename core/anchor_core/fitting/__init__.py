@@ -1,0 +1,1 @@
+"""The one search, and plain clustering."""

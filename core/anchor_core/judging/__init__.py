@@ -1,0 +1,1 @@
+"""Measuring anchors against boxes, and the policy that decides."""

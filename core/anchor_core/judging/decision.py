@@ -1,0 +1,115 @@
+"""What the policy is told, and what it answers. All are values, which the renderer words."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+from anchor_core.anchors.family import Family, Recipe
+from anchor_core.anchors.levels import anchor_counts
+from anchor_core.boxes import Boxes
+from anchor_core.matching.rule import Miss, Rule
+
+
+@dataclass(frozen=True)
+class Measure:
+    """`score` is over augmented sizes, under the matching rule. The rest is over plainly resized boxes."""
+
+    score: float
+    mean_iou: float
+    iou50_share: float
+    miss_shares: dict[Miss, float]
+    boxes_per_level: tuple[int, ...]
+    class_iou: dict[str, float]  # worst first
+    below_finest_share: float
+    above_coarsest_share: float
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """New anchors, and the evidence for them."""
+
+    rule: Rule
+    recipe: Recipe
+    present: Family
+    fitted: Family
+    before: Measure
+    after: Measure
+    gain_error: float  # the standard error of the change in score
+    judged: Boxes = field(compare=False, repr=False)
+    held_out: bool  # false when the fit saw the images that it is judged on
+    too_small_boxes: int  # in the whole dataset
+    too_small_px: float
+
+    @property
+    def changes_counts(self) -> bool:
+        return anchor_counts(self.fitted.levels) != anchor_counts(self.present.levels)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something about a config. An adapter words its framework's own; the others are a kind and its facts."""
+
+    kind: str
+    message: str = ""
+    facts: dict[str, Any] = field(default_factory=dict)
+    is_fault: bool = True  # as opposed to something to know
+    stops_training: bool = False
+    is_mended_by_edit: bool = False  # writing new anchors repairs it
+    is_inherited: bool = False  # it was so before the edit under review
+
+
+class Why(Enum):
+    GAIN = auto()
+    RECOUNTED = auto()
+    PLACEHOLDERS = auto()
+    UNSOUND_NOW = auto()
+    SETTLED = auto()
+    TOO_FEW = auto()
+    FEW_RESCUED = auto()
+    ADAPTS = auto()
+    SMALL_GAIN = auto()
+    CHANCE = auto()
+    UNSOUND_FIT = auto()
+    WORSE = auto()
+
+
+@dataclass(frozen=True)
+class Decision:
+    change: bool
+    why: Why
+    is_forced: bool = False  # `why` then says what spoke for keeping
+    faults: tuple[Finding, ...] = ()  # that the config has, and will still have if we are followed
+
+
+@dataclass(frozen=True)
+class Grid:
+    strides_px: tuple[float, ...]
+    input_px: int
+    reach_strides: float  # the farthest that an edge can lie from its point
+
+    @property
+    def reach_px(self) -> float:
+        return 2 * self.reach_strides * max(self.strides_px)
+
+    @property
+    def cells(self) -> float:
+        return sum((self.input_px / stride) ** 2 for stride in self.strides_px)
+
+
+@dataclass(frozen=True)
+class Setting:
+    grid: Grid
+    too_small: int  # boxes with a side under the finest stride
+    too_large: int  # boxes with a side beyond reach
+
+    @property
+    def missed(self) -> int:
+        return self.too_small + self.too_large
+
+
+@dataclass(frozen=True)
+class Coverage:
+    boxes: int
+    present: Setting
+    missed_by_class: dict[str, tuple[int, int]]  # (missed, all), most missed first
+    options: tuple[Setting, ...]  # those that miss fewer, cheapest in pixels first

@@ -1,0 +1,1 @@
+"""One module for each rule: what a detector's training does with a box."""

@@ -1,0 +1,1 @@
+"""Box sizes as the network sees them."""

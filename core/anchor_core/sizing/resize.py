@@ -1,0 +1,123 @@
+"""Box sizes as the network sees them: the plain resize, and the spread that augmentation adds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Callable, Literal
+
+import numpy as np
+
+from anchor_core.boxes import Boxes
+from anchor_core.geometry import Array, Pair, as_wh
+
+# `keep-ratio` letterboxes with long side to long side, and `native` leaves the image as it is.
+Mode = Literal["stretch", "letterbox", "keep-ratio", "native"]
+
+MIN_DRAWS = 30_000
+
+
+@dataclass(frozen=True)
+class View:
+    """One box per column, on its image as augmentation has left it so far. A dropped box has no size."""
+
+    xy: Array  # (2, n), in pixels, like the next two
+    wh: Array
+    image_wh: Array
+    image_index: Array  # ascending
+    cuts: bool = True  # or else a box that crosses a window's edge stays whole
+
+    def uniform(self, rng: np.random.Generator, low: float = 0, high: float = 1, rows: int = 0) -> Array:
+        """A random number for each image, or `rows` of them, repeated for each of its boxes."""
+        images = self.image_index[-1] + 1
+        draws = rng.random((rows, images) if rows else (images,), np.float32)
+        return (low + (high - low) * draws).take(self.image_index, axis=-1)
+
+    def scaled(self, factor: Array) -> View:
+        return replace(self, xy=self.xy * factor, wh=self.wh * factor, image_wh=self.image_wh * factor)
+
+    def cropped(self, origin_xy: Array, image_wh: Array) -> View:
+        """Cut out a window. It may reach past the image, which pads."""
+        start = np.clip(self.xy - origin_xy, 0, image_wh)
+        wh = np.clip(self.xy + self.wh - origin_xy, 0, image_wh) - start
+        cut = replace(self, xy=start, wh=wh, image_wh=np.broadcast_to(image_wh, wh.shape))
+        if not self.cuts:
+            cut = cut.resized_boxes(np.minimum(self.wh, image_wh))
+        return cut.keeping(np.minimum(*wh) > 0)
+
+    def resized_boxes(self, wh: Array) -> View:
+        return replace(self, xy=self.xy + (self.wh - wh) / 2, wh=wh)
+
+    def keeping(self, kept: Array) -> View:
+        return replace(self, wh=self.wh * kept)
+
+    def where(self, chosen: Array, other: View) -> View:
+        xy, wh = np.where(chosen, self.xy, other.xy), np.where(chosen, self.wh, other.wh)
+        image_wh = np.where(chosen, self.image_wh, other.image_wh)
+        return replace(self, xy=xy, wh=wh, image_wh=image_wh)
+
+
+Step = Callable[[View, np.random.Generator], View]
+
+
+def scale_factor(mode: Mode, image_wh_px: Array, target_wh_px: Array) -> Array:
+    if mode == "native":
+        return np.ones(1, np.float32)
+    if mode == "keep-ratio":
+        long_px, short_px = np.maximum(*image_wh_px), np.minimum(*image_wh_px)
+        factor: Array = np.minimum(np.maximum(*target_wh_px) / long_px, np.minimum(*target_wh_px) / short_px)
+        return factor
+    factor = target_wh_px / image_wh_px
+    return factor if mode == "stretch" else np.minimum(*factor)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Resize to one of `sizes_px`, chosen at random."""
+
+    mode: Mode
+    sizes_px: tuple[Pair, ...]
+
+    def __call__(self, view: View, rng: np.random.Generator) -> View:
+        choice = view.uniform(rng, 0, len(self.sizes_px)).astype(np.intp) % len(self.sizes_px)
+        return view.scaled(scale_factor(self.mode, view.image_wh, as_wh(self.sizes_px)[:, choice]))
+
+
+@dataclass(frozen=True)
+class Resize:
+    mode: Mode
+    input_wh_px: Pair
+    training: tuple[Step, ...] = ()  # from the original image to the network; empty means the plain resize
+    min_side_px: float = 1.0  # training drops thinner boxes
+    sized_steps: bool = False  # the steps depend on image sizes although the resize stretches
+
+    @property
+    def needs_image_sizes(self) -> bool:
+        return self.mode != "stretch" or self.sized_steps
+
+    @property
+    def largest_wh_px(self) -> Pair:
+        return (max(self.input_wh_px),) * 2 if self.mode == "keep-ratio" else self.input_wh_px
+
+    def plain_px(self, boxes: Boxes) -> Array:
+        """Sizes without augmentation, (2, n)."""
+        target_wh_px = as_wh(self.input_wh_px)
+        if self.mode != "stretch":
+            target_wh_px = boxes.image_wh_px * scale_factor(self.mode, boxes.image_wh_px, target_wh_px)
+        wh_px: Array = boxes.wh_share * target_wh_px
+        return wh_px
+
+    def training_px(self, boxes: Boxes, seed: int, *, cuts: bool = True) -> tuple[Array, Array]:
+        """Sizes drawn as training would see them, and the box that each came from."""
+        rng = np.random.default_rng(seed)
+        source = np.tile(np.arange(len(boxes)), -(-MIN_DRAWS // len(boxes)))
+        # Unit images make the draws the same whether or not the label format gave image sizes.
+        image_wh = boxes.image_wh_px if self.needs_image_sizes else np.ones_like(boxes.image_wh_px)
+        image_wh = image_wh.take(source, axis=1)
+        wh = boxes.wh_share.take(source, axis=1) * image_wh
+        new_image = (np.diff(boxes.image_index[source], prepend=-1) != 0) | (source == 0)
+        xy = boxes.centre_share.take(source, axis=1) * image_wh - wh / 2
+        view = View(xy, wh, image_wh, new_image.cumsum() - 1, cuts)
+        for step in self.training or [Scale(self.mode, (self.input_wh_px,))]:
+            view = step(view, rng)
+        kept = np.flatnonzero(np.minimum(*view.wh) >= self.min_side_px)
+        return view.wh.take(kept, axis=1).astype(np.float32), source[kept]

@@ -1,0 +1,255 @@
+"""The functions that take configs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from anchor_adapters.files import PathLike, Paths, as_paths
+from anchor_adapters.framework import NO_HOOK, Editable, Model, Settings, Texts
+from anchor_adapters.registry import is_checkpoint, open_model, read_checkpoint
+from anchor_core import AnchorError, Level, Mode, Recipe
+from anchor_core.anchors.presets import PRESETS
+from anchor_core.errors import BadOption, NotAConfig
+from anchor_core.fitting.search import Algorithm, Assign
+from anchor_plugin.judging import judge, training_data
+from anchor_plugin.options import checked, file_errors, pick, refuse_idle, require_recipe
+from anchor_plugin.render.for_programs import unified_diff
+from anchor_plugin.results import Advice, Review, Verdict, Written
+from anchor_plugin.reviewing.changes import Revision, require_configs
+from anchor_plugin.reviewing.compare import compare, compare_with_checkpoint
+from anchor_plugin.writing import write_edit
+
+
+@checked
+@file_errors()
+def show(
+    config: PathLike | None = None,
+    *,
+    preset: str | None = None,
+    strides: Sequence[int] = (),
+    cfg_options: Sequence[str] = (),
+) -> tuple[Level, ...]:
+    """The anchors of a config or a checkpoint, or of a `preset`, finest level first, in input pixels.
+
+    `strides` and `cfg_options` are as in `check`.
+    """
+    settings = pick(Settings, locals())
+    if (config is None) == (preset is None):
+        raise BadOption("give a config, or --preset and a name")
+    if config is None or is_checkpoint(Path(config)):
+        refuse_idle(settings, (), "presets and checkpoints")
+        return PRESETS[preset] if preset else read_checkpoint(Path(config or "")).levels
+    model = open_with(Path(config), settings)
+    if not model.anchors:
+        raise AnchorError(f"{model.path} is anchor-free: it has no anchors to show")
+    return model.anchors.levels
+
+
+@checked
+@file_errors()
+def check(
+    config: PathLike,
+    *,
+    data: Paths = (),
+    force: bool = False,
+    k: int | None = None,
+    num_scales: int | None = None,
+    num_ratios: int | None = None,
+    algorithm: Algorithm = "search",
+    assign: Assign = "stride",
+    seed: int = 0,
+    include_ignored: bool = False,
+    resize: Mode | None = None,
+    imgsz: int | None = None,
+    hyp: PathLike | None = None,
+    strides: Sequence[int] = (),
+    cfg_options: Sequence[str] = (),
+    skip_transform: Sequence[str] = (),
+) -> Verdict | Advice:
+    """Keep or change, and why. Writes nothing. An anchor-free model gets `Advice` on its input size.
+
+    Args:
+        config: A Darknet cfg, an MMDetection config, or a model YAML or its stock name.
+        data: Datasets to pool, in place of the config's own.
+        force: Take the best fit even when the verdict is keep.
+        k: Another total number of width,height pairs.
+        num_scales: Another number of scales, for a generator of scales and ratios.
+        num_ratios: Another number of ratios.
+        algorithm: "kmeans" is the textbook recipe.
+        assign: Pairs go to heads in the present counts, in counts by "size", or in equal shares by "area".
+        seed: For the search.
+        include_ignored: Count difficult, crowd and ignored boxes.
+        resize: Darknet: "letterbox", as pjreddie's fork does, or "stretch".
+        imgsz: Model YAML: the training size. The default is 640.
+        hyp: Model YAML: YOLOv5's hyperparameter file.
+        strides: Model YAML: the heads' strides, where it has layers that we do not know.
+        cfg_options: MMDetection: "key=value" overrides, as in tools/train.py.
+        skip_transform: MMDetection: transforms that leave box sizes alone.
+    """
+    return _judge(locals())[1]
+
+
+@checked
+@file_errors()
+def diff(
+    config: PathLike,
+    *,
+    data: Paths = (),
+    force: bool = False,
+    k: int | None = None,
+    num_scales: int | None = None,
+    num_ratios: int | None = None,
+    algorithm: Algorithm = "search",
+    assign: Assign = "stride",
+    seed: int = 0,
+    include_ignored: bool = False,
+    resize: Mode | None = None,
+    imgsz: int | None = None,
+    hyp: PathLike | None = None,
+    strides: Sequence[int] = (),
+    cfg_options: Sequence[str] = (),
+    skip_transform: Sequence[str] = (),
+) -> Verdict | Advice:
+    """The verdict, with the edit as a unified diff. Writes nothing. The keywords are those of `check`."""
+    model, result = _judge(locals())
+    if not (isinstance(model, Editable) and isinstance(result, Verdict) and result.change):
+        return result
+    return replace(result, diff=unified_diff(model.path, model.text, model.edit(result.proposal.fitted)))
+
+
+@checked
+@file_errors()
+def patch(
+    config: PathLike,
+    *,
+    output: PathLike | None = None,
+    in_place: bool = False,
+    data: Paths = (),
+    force: bool = False,
+    k: int | None = None,
+    num_scales: int | None = None,
+    num_ratios: int | None = None,
+    algorithm: Algorithm = "search",
+    assign: Assign = "stride",
+    seed: int = 0,
+    include_ignored: bool = False,
+    resize: Mode | None = None,
+    imgsz: int | None = None,
+    hyp: PathLike | None = None,
+    strides: Sequence[int] = (),
+    cfg_options: Sequence[str] = (),
+    skip_transform: Sequence[str] = (),
+) -> Verdict | Advice:
+    """Make the edit if the verdict is change, keeping the old file beside it.
+
+    `output` is another place to write, and `in_place` edits even a config that has trained weights.
+    The other keywords are those of `check`.
+    """
+    model, result = _judge(locals())
+    if not (isinstance(model, Editable) and isinstance(result, Verdict)):
+        return result
+    if not result.change:
+        return replace(result, unwritten=Path(output) if output else None)
+    edit = write_edit(model, partial(model.edit, result.proposal.fitted), output, in_place=in_place)
+    return replace(result, diff=edit.diff, edit=edit, next_step=model.next_step(edit.path, result.datasets))
+
+
+@checked
+@file_errors()
+def hook(config: PathLike, *, output: PathLike | None = None) -> Written:
+    """Add the training hook to an MMDetection config, or to a child of it at `output`."""
+    model = open_model(Path(config), Settings())
+    if not isinstance(model, Editable):
+        raise AnchorError(NO_HOOK)
+    # Earlier checkpoints hold no record, so they keep the config's anchors and stay right.
+    return write_edit(model, model.with_hook, output, in_place=True)
+
+
+def open_with(path: Path, settings: Settings, texts: Texts | None = None) -> Model:
+    """A model that takes every setting that was given."""
+    model = open_model(path, settings, texts)
+    refuse_idle(settings, model.takes, model.kind)
+    return model
+
+
+def _judge(keywords: Mapping[str, Any]) -> tuple[Model, Verdict | Advice]:
+    model, recipe = open_with(Path(keywords["config"]), pick(Settings, keywords)), pick(Recipe, keywords)
+    if model.anchors:
+        require_recipe(recipe, model.anchors)
+    else:
+        refuse_idle(recipe, (), model.kind)
+    datasets = training_data([model], as_paths(keywords["data"]), keywords["include_ignored"])
+    return model, judge(model, datasets, recipe, force=keywords["force"])
+
+
+@checked
+@file_errors()
+def review(
+    old: PathLike,
+    new: PathLike,
+    *,
+    data: Paths = (),
+    resize: Mode | None = None,
+    imgsz: int | None = None,
+    hyp: PathLike | None = None,
+    strides: Sequence[int] = (),
+    cfg_options: Sequence[str] = (),
+    skip_transform: Sequence[str] = (),
+) -> Review:
+    """What changed from `old` to `new`. If one is a checkpoint, whether the other agrees with it.
+
+    The keywords are as in `check`.
+    """
+    settings, (first, second) = pick(Settings, locals()), sorted([Path(old), Path(new)], key=is_checkpoint)
+    if is_checkpoint(second):
+        refuse_idle(settings, ("strides", "cfg_options"), "a checkpoint")
+        if data:
+            raise BadOption("--data does not apply to a checkpoint: leave it out")
+        return compare_with_checkpoint(open_with(first, settings), second)
+    for path in (first, second):
+        if path.suffix != ".yaml":  # which may be a stock name
+            path.stat()
+    open_old, open_new = (partial(open_with, path, settings) for path in (first, second))
+    return compare(str(second), open_old, open_new, as_paths(data))
+
+
+@checked
+@file_errors()
+def review_since(
+    base: str,
+    configs: Sequence[PathLike] = (),
+    *,
+    data: Paths = (),
+    resize: Mode | None = None,
+    imgsz: int | None = None,
+    hyp: PathLike | None = None,
+    strides: Sequence[int] = (),
+    cfg_options: Sequence[str] = (),
+    skip_transform: Sequence[str] = (),
+) -> list[Review]:
+    """Review `configs`, or every detector config that is affected, against the git revision `base`.
+
+    The keywords are as in `check`.
+    """
+    settings, revision, paths = pick(Settings, locals()), Revision(base), as_paths(configs)
+    for path in paths:
+        path.stat()
+    require_configs(paths)
+    then = revision.texts()
+
+    def as_it_was(path: Path) -> Model | None:
+        with suppress(NotAConfig):
+            if old := revision.name_of(path):
+                return open_with(old, settings, then)
+        return None
+
+    reviews = [
+        compare(str(path), partial(as_it_was, path), partial(open_with, path, settings), as_paths(data))
+        for path in paths or revision.affected_configs()
+    ]
+    return [each for each in reviews if paths or [found.kind for found in each.findings] != ["no anchors"]]

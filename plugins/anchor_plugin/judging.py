@@ -1,0 +1,53 @@
+"""From a model and its data to a result. Every interface goes through here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from anchor_adapters.framework import Editable, Live, Model
+from anchor_adapters.labels.dataset import Dataset, ReadOptions, sound_boxes
+from anchor_adapters.registry import read_datasets
+from anchor_core import POLICY, AnchorError, Family, Finding, Recipe
+from anchor_core.judging.coverage import cover
+from anchor_core.judging.evaluate import NothingTrains, propose
+from anchor_plugin.render.progress import Progress
+from anchor_plugin.render.sentences import NOTHING_TRAINS
+from anchor_plugin.results import Advice, DataSummary, Verdict
+
+
+def judge(model: Model, datasets: list[Dataset], recipe: Recipe, *, force: bool = False) -> Verdict | Advice:
+    boxes, notes, detector = sound_boxes(datasets), tuple(model.notes(datasets)), model.detector
+    if detector is None:
+        data, faults = DataSummary.of(datasets), tuple(fault.message for fault in model.faults())
+        return Advice(model.path, model.sizing, data, cover(model.grid, boxes), notes, faults, boxes)
+    try:
+        proposal = propose(detector, boxes, recipe, keep_slots=isinstance(model, Live))
+    except NothingTrains:
+        raise AnchorError(NOTHING_TRAINS.format(detector.resize)) from None
+    if isinstance(model, Editable) and proposal.changes_counts:
+        model.require_form(proposal.fitted)
+    decision = POLICY.decide(
+        proposal,
+        config_faults=model.faults(),
+        present_faults=anchor_faults(model),
+        fitted_faults=anchor_faults(model, proposal.fitted),
+        has_placeholders=model.has_placeholders,
+        force=force,
+    )
+    return Verdict(model.path, model.sizing, detector.resize, datasets, proposal, decision, notes)
+
+
+def anchor_faults(model: Model, new: Family | None = None) -> list[Finding]:
+    """Of `new` in this model, or of its own anchors."""
+    anchors = new or (None if model.has_placeholders else model.anchors)
+    if not anchors:
+        return []
+    return POLICY.anchor_faults(anchors.levels, model.grid.input_px, in_cells=model.in_cells)
+
+
+def training_data(models: list[Model], data: Sequence[Path], include_ignored: bool = False) -> list[Dataset]:
+    """`data`, or else the last model's own. Images are opened only if a model needs their sizes."""
+    needs_sizes = any(not model.detector or model.detector.resize.needs_image_sizes for model in models)
+    options = ReadOptions(needs_sizes, include_ignored, Progress())
+    return read_datasets(data, options) or models[-1].read_data(options)
