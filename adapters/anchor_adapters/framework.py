@@ -49,6 +49,8 @@ class Model(ABC):
     detector: Detector | None  # its anchors, matching rule and resize; None if it is anchor-free
     sizing: str  # how the framework sizes images and boxes, and how we know
     has_placeholders = False  # its anchors only wait to be replaced
+    holds_size = True  # its config says what input size it trains at
+    fitted_px: int | None = None  # the input size that its anchors are known to be for
     in_cells = False  # its config counts in strides, not in pixels
     restores_anchors = False  # it takes the anchors that a checkpoint records
 

@@ -23,7 +23,7 @@ NEW_ROWS = "\n  - [8,2, 8,3, 8,4]  # P3/8\n  - [16,2, 16,3, 16,4]  # P4/16\n  - 
 
 
 def load(text):
-    return Yolov5Config(Document(Path("x.yaml"), text), 640)
+    return Yolov5Config(Document(Path("x.yaml"), text))
 
 
 def test_patch_needs_no_flags_and_ends_with_the_training_command(example, run):
@@ -177,3 +177,28 @@ def test_only_the_missing_split_is_named(example, run):
     example("yolov5")
     put("two.yaml", "train: [images/train, images/extra]\n")
     assert "two.yaml:1: images/extra does not exist" in run("fit", "two.yaml").said
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_the_size_travels_with_the_yaml(example, style):
+    example("yolov5")
+    old = put("model.yaml", style(MODEL).encode("utf-8", "surrogateescape")).read_bytes()
+    anchor_plugin.patch("model.yaml", imgsz=192)
+    new = Path("model.yaml").read_bytes()
+    assert new.count(b"\r\n") == old.count(b"\r\n") + (b"\r\n" in old)
+    assert re.search(rb"\n# anchor-plugin: fitted for imgsz 192\r?\nanchors:", new)
+    verdict = anchor_plugin.check("model.yaml", force=True)
+    assert not verdict.change and verdict.sizing.startswith("long side scaled to 192 (as its comment says)")
+
+    anchor_plugin.patch("model.yaml", imgsz=640)
+    assert re.findall(rb"imgsz (\d+)", Path("model.yaml").read_bytes()) == [b"640"]
+
+
+@pytest.mark.parametrize("sizes", [["big"], ["0"], ["320", "640"], [""]])
+def test_a_damaged_size_comment_is_not_guessed_at(sizes):
+    with pytest.raises(anchor_plugin.AnchorError, match="keep one comment of the form"):
+        load("".join(f"# anchor-plugin: fitted for imgsz {size}\n" for size in sizes) + MODEL)
+
+
+def test_the_size_is_rounded_up_as_the_trainer_rounds_it():
+    assert Yolov5Config(Document(Path("x.yaml"), MODEL), 300).detector.resize.input_wh_px == (320, 320)

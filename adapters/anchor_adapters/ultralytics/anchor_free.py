@@ -9,6 +9,7 @@ from pathlib import Path
 from anchor_adapters.editing.yaml_document import Document
 from anchor_adapters.framework import Model
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
+from anchor_adapters.ultralytics.config import trained_px
 from anchor_adapters.ultralytics.dataset import MISREAD, find_dataset
 from anchor_adapters.ultralytics.layers import HeadLayer, head_strides_px
 from anchor_core import AnchorError, Finding, Grid
@@ -21,6 +22,7 @@ DEFAULT_REG_MAX = 16
 
 class AnchorFree(Model):
     kind, takes = "anchor-free models", ("imgsz", "strides")
+    holds_size = False
 
     def __init__(self, path: Path, strides_px: Sequence[float], imgsz: int, reg_max: float) -> None:
         self.path, self._strides_px, self._imgsz, self._reg_max = path, strides_px, imgsz, reg_max
@@ -28,9 +30,9 @@ class AnchorFree(Model):
 
     @property
     def grid(self) -> Grid:
-        """The trainer rounds `imgsz` up to the coarsest stride. Without bins, reach has no limit."""
-        input_px = math.ceil(self._imgsz / max(self._strides_px)) * max(self._strides_px)
-        return Grid(tuple(sorted(self._strides_px)), int(input_px), self._reg_max - 1 or math.inf)
+        """Without distribution bins, reach has no limit."""
+        input_px = trained_px(self._imgsz, self._strides_px)
+        return Grid(tuple(sorted(self._strides_px)), input_px, self._reg_max - 1 or math.inf)
 
 
 class AnchorFreeConfig(AnchorFree):

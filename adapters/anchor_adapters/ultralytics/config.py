@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import shlex
 import subprocess
@@ -11,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from anchor_adapters.editing.yaml_document import Document
-from anchor_adapters.framework import Editable
+from anchor_adapters.framework import DEFAULT_IMGSZ, Editable
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.labels.formats.yolo import BOM
 from anchor_adapters.ultralytics.dataset import MISREAD, find_dataset
 from anchor_adapters.ultralytics.layers import HeadLayer, head_strides_px
-from anchor_adapters.ultralytics.rows import read_levels, rewrites
+from anchor_adapters.ultralytics.rows import read_fitted_px, read_levels, rewrites, with_fitted_px
 from anchor_core import AnchorError, Detector, Family, Finding, FreePairs, Resize, same_anchors
 from anchor_core.matching.side_ratio import SideRatio
 from anchor_core.sizing.augment import Affine, Mosaic, OneOf
@@ -39,11 +40,19 @@ class Yolov5Config(Editable):
     kind, takes = "YOLOv5-style models", ("imgsz", "hyp", "strides")
 
     def __init__(
-        self, model: Document, imgsz: int, hyp: Path | None = None, strides_px: Sequence[float] = ()
+        self,
+        model: Document,
+        imgsz: int | None = None,
+        hyp: Path | None = None,
+        strides_px: Sequence[float] = (),
     ) -> None:
         self.path, self.text = model.path, model.text
-        self._model, self._imgsz, self._hyp = model, imgsz, hyp
+        self._model, self._hyp = model, hyp
         self._strides_px, self._notes = (strides_px, []) if strides_px else head_strides_px(model)
+        self.fitted_px = read_fitted_px(model)
+        self.holds_size, self._is_size_known = bool(self.fitted_px), bool(imgsz or self.fitted_px)
+        origin = "--imgsz" if imgsz or not self.fitted_px else "as its comment says"
+        self._imgsz = imgsz = trained_px(imgsz or self.fitted_px or DEFAULT_IMGSZ, self._strides_px)
         anchors = FreePairs(read_levels(model, self._strides_px))
         self.has_placeholders = isinstance(model.values["anchors"], int)
         settings = Document(hyp) if hyp else Document(Path(), "{}")
@@ -56,7 +65,7 @@ class Yolov5Config(Editable):
                 "anchors", "this key makes training discard the model's own anchors: remove the line"
             )
         augmentation = f"the augmentation in {hyp}" if hyp else "stock augmentation"
-        self.sizing = f"long side scaled to {imgsz} (--imgsz), with {augmentation}"
+        self.sizing = f"long side scaled to {imgsz} ({origin}), with {augmentation}"
         self.detector: Detector = Detector(anchors, *training_rules(imgsz, settings.number))
 
     def read_data(self, options: ReadOptions) -> list[Dataset]:
@@ -84,7 +93,7 @@ class Yolov5Config(Editable):
                 written = Document(self.path, text)
                 levels = read_levels(written, self._strides_px)
                 if same_anchors(levels, anchors.levels) and _rest(written) == _rest(self._model):
-                    return text
+                    return with_fitted_px(written, self._imgsz) if self._is_size_known else text
         raise self._model.error(
             "anchors", "the edit did not read back as intended: write the rows out plainly here"
         )
@@ -111,6 +120,11 @@ def _rest(model: Document) -> dict[Any, str]:
     rows = model.values["anchors"]
     aliases = [key for key, value in model.values.items() if isinstance(rows, list) and value is rows]
     return {key: repr(value) for key, value in model.values.items() if key not in ("anchors", *aliases)}
+
+
+def trained_px(imgsz: int, strides_px: Sequence[float]) -> int:
+    """The trainers round the size up to the coarsest stride."""
+    return int(math.ceil(imgsz / max(strides_px)) * max(strides_px))
 
 
 def training_rules(imgsz: int, read: Callable[[str, float, float, float], float]) -> tuple[SideRatio, Resize]:

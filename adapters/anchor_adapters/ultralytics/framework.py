@@ -39,10 +39,10 @@ class Ultralytics(Framework):
             )
         if "head" not in model.values:
             raise NotAConfig(f"{model.path} is not a model: it has no `backbone` and `head`")
-        imgsz = settings.imgsz or DEFAULT_IMGSZ
         if HeadLayer.of(model).has_anchors:
-            return Yolov5Config(model, imgsz, Path(settings.hyp) if settings.hyp else None, settings.strides)
-        return AnchorFreeConfig(model, imgsz, settings.strides)
+            hyp = Path(settings.hyp) if settings.hyp else None
+            return Yolov5Config(model, settings.imgsz, hyp, settings.strides)
+        return AnchorFreeConfig(model, settings.imgsz or DEFAULT_IMGSZ, settings.strides)
 
     def stock_file(self, name: Path) -> Path | None:
         """Weights with a stock name may have been trained with other anchors since."""

@@ -16,6 +16,9 @@ from anchor_core.anchors.levels import MAX_ANCHORS
 
 PLACEHOLDER_PX = 0.01  # for the zero among YOLOv5's placeholders
 MAX_SIDE_PX = 1e5
+# A model YAML has no key for its input size. Patched files hold this line, so it must always be read.
+SIZE_COMMENT = "# anchor-plugin: fitted for imgsz {}"
+SIZE_PATTERN = re.compile(r"#[ \t]*anchor-plugin:[ \t]*fitted for imgsz[ \t=:]*([^\s#]*)", re.IGNORECASE)
 
 
 def read_levels(model: Document, strides_px: Sequence[float]) -> tuple[Level, ...]:
@@ -72,14 +75,32 @@ def rewrites(model: Document, strides_px: Sequence[float], levels: Sequence[Leve
     tokens: Any = yaml.scan(model.clean_text)
     start, stop = key.end_mark.index, min(ends, default=len(model.text))
     end = max(t.end_mark.index for t in tokens if t.start_mark.index < t.end_mark.index <= stop)
-    line_end = "\r\n" if "\r\n" in model.text else "\n"
-    indent = " " * (key.start_mark.column + 2)
+    line_end, indent = _line_end(model), " " * (key.start_mark.column + 2)
     lines = [
         f"{line_end}{indent}- [{_joined(row)}]  # P{math.log2(stride):.0f}/{stride:g}"
         for row, stride in zip(rows, strides_px)
     ]
     comment = re.split(r"[\r\n]", model.text[end:], maxsplit=1)[0]
     yield model.text[:start] + ":" + comment + "".join(lines) + model.text[end + len(comment) :]
+
+
+def read_fitted_px(model: Document) -> int | None:
+    sizes = {found[1] for found in SIZE_PATTERN.finditer(model.text)}
+    if len(sizes) > 1 or not all(re.fullmatch(r"[1-9][0-9]{1,4}|[89]", size) for size in sizes):
+        raise model.error("anchors", f"keep one comment of the form `{SIZE_COMMENT.format(640)}`, or none")
+    return int(sizes.pop()) if sizes else None
+
+
+def with_fitted_px(model: Document, imgsz: int) -> str:
+    """The text with the size comment, on a line of its own above `anchors` if it had none."""
+    splices = [(*found.span(1), str(imgsz)) for found in SIZE_PATTERN.finditer(model.text)]
+    mark = model.entries["anchors"][0].start_mark
+    comment = SIZE_COMMENT.format(imgsz) + _line_end(model) + " " * mark.column
+    return spliced(model.text, splices or [(mark.index, mark.index, comment)])
+
+
+def _line_end(model: Document) -> str:
+    return "\r\n" if "\r\n" in model.text else "\n"
 
 
 def _joined(words: Sequence[str]) -> str:
