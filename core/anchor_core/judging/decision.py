@@ -57,6 +57,11 @@ class Finding:
     is_mended_by_edit: bool = False  # writing new anchors repairs it
     is_inherited: bool = False  # it was so before the edit under review
 
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        """What it is, whatever file and line it is in. A message gives those before its first ": "."""
+        return self.kind, self.message.split(": ", 1)[-1], repr(self.facts)
+
 
 class Why(Enum):
     GAIN = auto()

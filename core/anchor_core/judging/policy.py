@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -147,12 +147,13 @@ class Policy:
         return faults
 
     def blame(self, findings: Sequence[Finding], earlier: Sequence[Finding]) -> list[Finding]:
-        """What still trains and was so before is not this edit's doing."""
-        kinds = {finding.kind for finding in earlier}
-        excused = partial(replace, is_fault=False, is_inherited=True)
-        return [
-            excused(each) if each.kind in kinds and not each.stops_training else each for each in findings
-        ]
+        """The very same flaw, if it still trains and was there before, is not this edit's doing."""
+        excuses, blamed = Counter(each.identity for each in earlier), []
+        for each in findings:
+            is_excused = excuses[each.identity] > 0 and not each.stops_training
+            excuses[each.identity] -= 1
+            blamed.append(replace(each, is_fault=False, is_inherited=True) if is_excused else each)
+        return blamed
 
     def compare(self, rule: Rule, before: Measure, after: Measure, box_count: int) -> list[Finding]:
         """What an edit did to the fit."""

@@ -11,12 +11,12 @@ from anchor_adapters.checkpoints import HALF_PRECISION
 from anchor_adapters.framework import Editable, Model
 from anchor_adapters.labels.dataset import sound_boxes
 from anchor_adapters.registry import read_checkpoint
-from anchor_core import POLICY, AnchorError, Boxes, Finding, Rule, anchor_counts, same_anchors
+from anchor_core import POLICY, AnchorError, Finding, anchor_counts, same_anchors
 from anchor_core.errors import BadOption, MissingTool, NoAnchors, NotAConfig
-from anchor_core.judging.evaluate import assess
 from anchor_plugin.judging import anchor_faults, training_data
 from anchor_plugin.render.for_programs import unified_diff
 from anchor_plugin.results import Review, Side
+from anchor_plugin.reviewing.fits import compare_fits
 
 Opener = Callable[[], Optional[Model]]
 
@@ -37,19 +37,15 @@ def compare(name: str, open_old: Opener, open_new: Opener, data: Sequence[Path])
     diff = unified_diff(new.path, old.text, new.text) if old else ""
     try:
         before, after = replace(before, sizing=old.sizing if old else ""), replace(after, sizing=new.sizing)
-        boxes = sound_boxes(training_data([old, new] if old else [new], data)).shuffled(POLICY.sample_boxes)
+        boxes = sound_boxes(training_data([old, new] if old else [new], data))
     except AnchorError as error:
         if data:
             raise
         findings.append(Finding("no data", str(error).splitlines()[0], is_fault=False))
         return Review(name, before, after, tuple(findings), diff)
 
-    assert new.detector
-    rule = new.detector.rule
-    before, after = _scored(before, old, rule, boxes), _scored(after, new, rule, boxes)
-    if before.fit and after.fit:
-        findings += POLICY.compare(rule, before.fit, after.fit, len(boxes))
-    return Review(name, before, after, tuple(findings), diff, boxes)
+    before, after, judged, changes = compare_fits(old, new, boxes)
+    return Review(name, before, after, (*findings, *changes), diff, judged)
 
 
 def compare_with_checkpoint(model: Model, checkpoint: Path) -> Review:
@@ -76,9 +72,3 @@ def _inspect(opener: Opener, fatal: tuple[type[AnchorError], ...]) -> tuple[Edit
         raise
     except AnchorError as error:
         return None, [Finding("unreadable", str(error), stops_training=True)]
-
-
-def _scored(side: Side, model: Model | None, rule: Rule, boxes: Boxes) -> Side:
-    if not (model and model.detector):
-        return side
-    return replace(side, fit=assess(model.detector, boxes, rule), wh_px=model.detector.resize.plain_px(boxes))
