@@ -74,6 +74,10 @@ class Model(ABC):
         """Those that are particular to the framework, and show without data."""
         return []
 
+    def anchor_faults(self, anchors: Family) -> list[Finding]:
+        """What the framework would do wrong with these anchors, its own or new ones."""
+        return []
+
     def notes(self, datasets: Sequence[Dataset]) -> list[str]:
         """What else the user should know about training it on these datasets."""
         return []

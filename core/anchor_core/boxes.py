@@ -41,8 +41,11 @@ class Boxes:
         )
         return Boxes(wh, centre, self.image_index[index], self.class_index[index], self.class_names, image_wh)
 
-    def shuffled(self, most: int) -> Boxes:
-        """Whole images, up to about `most` boxes, renumbered in an order that depends only on their boxes."""
+    def shuffled(self, most: int, per_class: int = 0) -> Boxes:
+        """Whole images, up to about `most` boxes, renumbered in an order that depends only on their boxes.
+
+        A class that this would leave with under `per_class` boxes gets more, from the next images.
+        """
         box_key = np.zeros(len(self), np.uint64)
         for shares in (*self.wh_share, *self.centre_share):
             box_key = box_key * MIXER + shares.view(np.uint32)
@@ -56,7 +59,8 @@ class Boxes:
         rank[order] = np.arange(len(order))
         wanted = np.searchsorted(counts[order].cumsum(), most) + 1
         box_rank = rank[self.image_index]
-        index = np.flatnonzero(box_rank < wanted)
+        by_class = np.maximum(wanted, len(order) * per_class // np.bincount(self.class_index).clip(1))
+        index = np.flatnonzero(box_rank < by_class[self.class_index])
         index = index[np.argsort(box_rank[index] * 2.0**32 + box_key[index])]
         return replace(self, image_index=box_rank).take(index)
 

@@ -12,7 +12,7 @@ from anchor_core import POLICY, AnchorError, Family, Finding, Recipe
 from anchor_core.judging.coverage import cover
 from anchor_core.judging.evaluate import NothingTrains, propose
 from anchor_plugin.render.progress import Progress
-from anchor_plugin.render.sentences import NOTHING_TRAINS
+from anchor_plugin.render.sentences import nothing_trains
 from anchor_plugin.results import Advice, DataSummary, Verdict
 
 
@@ -24,7 +24,7 @@ def judge(model: Model, datasets: list[Dataset], recipe: Recipe, *, force: bool 
     try:
         proposal = propose(detector, boxes, recipe, keep_slots=isinstance(model, Live))
     except NothingTrains:
-        raise AnchorError(NOTHING_TRAINS.format(detector.resize)) from None
+        raise AnchorError(nothing_trains(detector.resize)) from None
     if isinstance(model, Editable) and proposal.changes_counts:
         model.require_form(proposal.fitted)
     decision = POLICY.decide(
@@ -33,6 +33,7 @@ def judge(model: Model, datasets: list[Dataset], recipe: Recipe, *, force: bool 
         present_faults=anchor_faults(model),
         fitted_faults=anchor_faults(model, proposal.fitted),
         has_placeholders=model.has_placeholders,
+        size_change=model.grid.input_px / (model.fitted_px or model.grid.input_px),
         force=force,
     )
     return Verdict(model.path, model.sizing, detector.resize, datasets, proposal, decision, notes)
@@ -43,7 +44,8 @@ def anchor_faults(model: Model, new: Family | None = None) -> list[Finding]:
     anchors = new or (None if model.has_placeholders else model.anchors)
     if not anchors:
         return []
-    return POLICY.anchor_faults(anchors.levels, model.grid.input_px, in_cells=model.in_cells)
+    found = POLICY.anchor_faults(anchors.levels, model.grid.input_px, in_cells=model.in_cells)
+    return [*found, *model.anchor_faults(anchors)]
 
 
 def training_data(models: list[Model], data: Sequence[Path], include_ignored: bool = False) -> list[Dataset]:

@@ -86,6 +86,11 @@ class Verdict:
         return tuple(map(sentences.finding, self.decision.faults))
 
     @property
+    def is_unlearnable(self) -> bool:
+        """Most boxes are too small to learn at this input size, whatever the anchors."""
+        return POLICY.is_unlearnable(self.proposal)
+
+    @property
     def levels(self) -> tuple[Level, ...]:
         """The anchors to train with: the fitted ones for change, the present ones for keep."""
         return (self.proposal.fitted if self.change else self.proposal.present).levels

@@ -61,33 +61,34 @@ def test_assignment():
 
 
 def scores(rule, box, *levels):
-    return rule.match([Level(stride, tuple(anchors)) for stride, anchors in levels], as_wh(box))
+    return rule.scores([Level(stride, tuple(anchors)) for stride, anchors in levels], as_wh(box))
+
+
+def unmatched(rule, box, *levels):
+    match = rule.match([Level(stride, tuple(anchors)) for stride, anchors in levels], as_wh(box))
+    return match.misses[Miss.UNMATCHED].tolist()
 
 
 def test_a_twin_costs_only_where_it_goes_untrained():
     twins = (8, [(20, 20), (20, 16)])
-    assert scores(BestShape(), (20, 20), twins).scores == pytest.approx([1 - 0.5 * 0.8], abs=1e-4)
-    assert scores(BestShape(extra_iou=0.2), (20, 20), twins).scores == pytest.approx([1], abs=1e-4)
+    assert scores(BestShape(), (20, 20), twins) == pytest.approx([1 - 0.5 * 0.8], abs=1e-4)
+    assert scores(BestShape(extra_iou=0.2), (20, 20), twins) == pytest.approx([1], abs=1e-4)
 
 
 def test_an_anchor_in_no_mask_takes_its_boxes_away_unless_iou_thresh_rescues_them():
     level, headless_px = (16, [(20, 20)]), ((10, 14),)
-    assert scores(BestShape(headless_px=headless_px), (10, 14), level).misses[Miss.UNMATCHED].all()
-    assert not scores(BestShape(0.2, headless_px=headless_px), (10, 14), level).misses[Miss.UNMATCHED].any()
+    assert unmatched(BestShape(headless_px=headless_px), (10, 14), level) == [True]
+    assert unmatched(BestShape(0.2, headless_px=headless_px), (10, 14), level) == [False]
 
 
 def test_new_coords_cannot_reach_four_times_the_anchor():
-    assert scores(BestShape(reach=4), (90, 20), (8, [(20, 20)])).scores.tolist() == [0]
-    assert scores(BestShape(), (90, 20), (8, [(20, 20)])).scores > 0
+    assert scores(BestShape(reach=4), (90, 20), (8, [(20, 20)])).tolist() == [0]
+    assert scores(BestShape(), (90, 20), (8, [(20, 20)])) > 0
 
 
 def test_a_small_anchor_on_a_coarse_head_scores_low():
-    swapped = scores(BestShape(), (10, 10), (8, [(200, 200)]), (32, [(10, 10)]))
-    assert swapped.scores < 0.3
+    assert scores(BestShape(), (10, 10), (8, [(200, 200)]), (32, [(10, 10)])) < 0.3
 
 
 def test_side_ratio_has_no_fallback():
-    assert scores(SideRatio(), [(39, 10), (41, 10)], (8, [(10, 10)])).misses[Miss.UNMATCHED].tolist() == [
-        False,
-        True,
-    ]
+    assert unmatched(SideRatio(), [(39, 10), (41, 10)], (8, [(10, 10)])) == [False, True]

@@ -17,8 +17,8 @@ def test_a_ratio_is_height_over_width():
 @pytest.mark.parametrize(("side_px", "iou"), [(32, 0.79), (16, 0.63), (8, 0.41)])
 def test_a_small_anchor_is_badly_placed(side_px, iou):
     wh_px = as_wh((side_px, side_px))
-    assert GridIou().match([Level(8, ((side_px, side_px),))], wh_px).scores == pytest.approx([iou], abs=0.01)
-    assert GridIou().quality(wh_px, wh_px, np.array([8])) == pytest.approx([iou], abs=0.03)
+    assert GridIou().scores([Level(8, ((side_px, side_px),))], wh_px) == pytest.approx([iou], abs=0.01)
+    assert GridIou().closeness(wh_px, wh_px, np.array([8])) == pytest.approx([iou], abs=0.03)
 
 
 def test_the_stock_rpn_has_a_cliff_at_18_px():

@@ -9,7 +9,7 @@ from anchor_core.anchors.levels import Level, flatten
 from anchor_core.anchors.pairs import FreePairs
 from anchor_core.geometry import iou_table, root_area
 from anchor_core.judging.decision import Decision, Why
-from anchor_core.judging.evaluate import fit_anchors, propose
+from anchor_core.judging.evaluate import propose
 from anchor_core.judging.policy import POLICY
 from anchor_core.matching.best_shape import BestShape
 from anchor_core.matching.side_ratio import SideRatio
@@ -75,14 +75,13 @@ def test_too_few_boxes_keep_unless_forced():
     assert decided(few, force=True).change
 
 
-def test_the_fit_does_not_see_the_images_it_is_judged_on():
-    boxes = boxes_of(blob(30, 5, spread=0.5))
-    proposal = propose(YOLOV3, boxes, Recipe())
-    sample = boxes.shuffled(10**6)
-    assert (proposal.judged.image_count, proposal.held_out) == (50, True)
-    assert proposal.fitted == fit_anchors(
-        YOLOV3, sample.take(np.flatnonzero(sample.image_index % 4)), Recipe()
-    )
+def test_the_fit_does_not_see_the_images_it_is_judged_on(monkeypatch):
+    seen, fitted = [], FreePairs.fitted
+    monkeypatch.setattr(FreePairs, "fitted", lambda *given: seen.append(given[1].plain_px) or fitted(*given))
+    proposal = propose(YOLOV3, boxes_of(blob(30, 5, spread=0.5)), Recipe())
+    judged_px = YOLOV3.resize.plain_px(proposal.judged)
+    assert (proposal.judged.image_count, proposal.held_out, seen[0].shape[1]) == (50, True, 600)
+    assert not set(map(tuple, seen[0].T)) & set(map(tuple, judged_px.T))
 
 
 def test_counts_follow_the_data_or_k_only_on_request():
@@ -93,7 +92,7 @@ def test_counts_follow_the_data_or_k_only_on_request():
 
 
 def test_sizes_beyond_the_anchors_and_too_small_to_learn_are_reported():
-    proposal = proposed(np.vstack([blob(3, 3, 400, 0.02), blob(30, 30, 400)]))
+    proposal = proposed(np.hstack([blob(3, 3, 400, 0.02), blob(30, 30, 400)]).reshape(-1, 2))
     assert proposal.too_small_boxes == 400
     assert proposal.before.below_finest_share == pytest.approx(0.5, abs=0.15)
     assert proposal.after.below_finest_share == proposal.before.above_coarsest_share == 0

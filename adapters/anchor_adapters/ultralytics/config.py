@@ -18,7 +18,8 @@ from anchor_adapters.labels.formats.yolo import BOM
 from anchor_adapters.ultralytics.dataset import MISREAD, find_dataset
 from anchor_adapters.ultralytics.layers import HeadLayer, head_strides_px
 from anchor_adapters.ultralytics.rows import read_fitted_px, read_levels, rewrites, with_fitted_px
-from anchor_core import AnchorError, Detector, Family, Finding, FreePairs, Resize, same_anchors
+from anchor_core import AnchorError, Detector, Family, Finding, FreePairs, Level, Resize, same_anchors
+from anchor_core.anchors.pairs import Limits
 from anchor_core.matching.side_ratio import SideRatio
 from anchor_core.sizing.augment import Affine, Mosaic, OneOf
 from anchor_core.sizing.resize import Scale
@@ -34,6 +35,7 @@ SETTINGS = {
     "mosaic": (1.0, 0, 1),
 }
 CANDIDATE_FILTERS = (2, 0.1, 100)  # least side in pixels, least share left by a cut, largest aspect
+MAX_ANCHOR_ASPECT = 19.9  # YOLOv7, and YOLOv5 up to 6.0, drop boxes from aspect 20
 
 
 class Yolov5Config(Editable):
@@ -53,7 +55,7 @@ class Yolov5Config(Editable):
         self.holds_size, self._is_size_known = bool(self.fitted_px), bool(imgsz or self.fitted_px)
         origin = "--imgsz" if imgsz or not self.fitted_px else "as its comment says"
         self._imgsz = imgsz = trained_px(imgsz or self.fitted_px or DEFAULT_IMGSZ, self._strides_px)
-        anchors = FreePairs(read_levels(model, self._strides_px))
+        anchors = as_family(read_levels(model, self._strides_px), self._strides_px)
         self.has_placeholders = isinstance(model.values["anchors"], int)
         settings = Document(hyp) if hyp else Document(Path(), "{}")
         if {"train", "head"} & set(settings.values):
@@ -83,6 +85,14 @@ class Yolov5Config(Editable):
     def faults(self) -> list[Finding]:
         message = "this `anchors` has no effect, as a later one wins"
         return [Finding("idle", f"{self.path}:{n}: {message}") for n in self._model.lines_of("anchors")[:-1]]
+
+    def anchor_faults(self, anchors: Family) -> list[Finding]:
+        message = (
+            "YOLOv5 6.0 and 6.1, and their forks, would reverse and rescale these rows: they need the "
+            "coarsest head's largest anchor to span more cells than the finest head's smallest"
+        )
+        is_safe = as_family(anchors.levels, self._strides_px).is_in_order
+        return [] if is_safe else [Finding("reversed", message, is_fault=False, is_doubt=True)]
 
     def edit(self, anchors: Family, elsewhere: Path | None = None) -> str:
         if len({len(level.anchors_px) for level in anchors.levels}) > 1:
@@ -120,6 +130,11 @@ def _rest(model: Document) -> dict[Any, str]:
     rows = model.values["anchors"]
     aliases = [key for key, value in model.values.items() if isinstance(rows, list) and value is rows]
     return {key: repr(value) for key, value in model.values.items() if key not in ("anchors", *aliases)}
+
+
+def as_family(levels: tuple[Level, ...], strides_px: Sequence[float]) -> FreePairs:
+    """`strides_px` are in the head's order."""
+    return FreePairs(levels, Limits(MAX_ANCHOR_ASPECT, 1 if strides_px[0] <= strides_px[-1] else -1))
 
 
 def trained_px(imgsz: int, strides_px: Sequence[float]) -> int:

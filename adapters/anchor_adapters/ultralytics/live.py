@@ -14,9 +14,9 @@ from anchor_adapters.labels.dataset import Dataset, ReadOptions, Tallies
 from anchor_adapters.labels.images import image_sizes_px
 from anchor_adapters.labels.rows import Rows
 from anchor_adapters.ultralytics.anchor_free import AnchorFree
-from anchor_adapters.ultralytics.config import training_rules
+from anchor_adapters.ultralytics.config import as_family, training_rules
 from anchor_adapters.ultralytics.rows import buffer_levels, in_head_order
-from anchor_core import Array, Detector, Family, FreePairs
+from anchor_core import Array, Detector, Family
 
 SOURCE = "the trainer's labels"
 MODEL_FILE = "model_anchors.yaml"
@@ -34,7 +34,7 @@ class LiveYolov5(Live):
         self.has_placeholders = bool(self._head.anchors.min() <= 0)
         levels = buffer_levels(self._head.anchors.detach().cpu().double().numpy(), self._head.stride.tolist())
         rules = training_rules(run["imgsz"], lambda key, stock, *_: float(run["hyp"].get(key, stock)))
-        self.detector: Detector = Detector(FreePairs(levels), *rules)
+        self.detector: Detector = Detector(as_family(levels, self._head.stride.tolist()), *rules)
         self.sizing = f"long side scaled to {run['imgsz']}, with this run's augmentation"
 
     def read_data(self, options: ReadOptions) -> list[Dataset]:

@@ -10,9 +10,8 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from anchor_core.anchors.levels import Level
-from anchor_core.boxes import Boxes
-from anchor_core.fitting.search import Algorithm, Assign, Bins
-from anchor_core.geometry import Array, Pair
+from anchor_core.fitting.search import Aim, Algorithm, Assign, Bins, all_boxes
+from anchor_core.geometry import MIN_SIDE_PX, Array, Pair
 from anchor_core.matching.rule import Rule
 from anchor_core.sizing.resize import Resize
 
@@ -41,10 +40,15 @@ class Task:
 
     recipe: Recipe
     rule: Rule
-    bins: Bins  # of sizes as training draws them
+    aims: tuple[Aim, ...]  # first the score, on sizes as training draws them
     plain_px: Array  # sizes without augmentation, for plain clustering
     input_wh_px: Pair
     min_share: float = 0  # an anchor that would serve fewer of the boxes is not spent on them
+    min_size_px: float = MIN_SIDE_PX  # nothing smaller can be learnt
+
+    @property
+    def bins(self) -> Bins:
+        return all_boxes(self.aims)
 
 
 class Family(Protocol):
@@ -72,10 +76,6 @@ class Detector:
     anchors: Family
     rule: Rule
     resize: Resize
-
-    def training_px(self, boxes: Boxes, seed: int) -> tuple[Array, Array]:
-        """The sizes that anchors are fitted to and judged on, and the box that each came from."""
-        return self.resize.training_px(boxes, seed, cuts=self.rule.counts_cuts)
 
 
 def nearest_order(new: Sequence[Any], old: Sequence[Any]) -> tuple[Any, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ BAND_LOW_STRIDES, BAND_HIGH_NEXT_STRIDES = 2, 3
 # would share cells and be placed badly.
 SHORT_SIDE_OF_SIZE = 0.7
 BAND_GRACE = 1.5  # stock anchors stray this far from our bands and train well
+SMALL_ANCHOR_CELLS = 3  # stock sets have one this small on their finest head, and so do ours
 MAX_ANCHORS = 100
 
 
@@ -48,6 +49,11 @@ def bands_px(strides_px: Sequence[float], low_strides: float = BAND_LOW_STRIDES)
 def band_size_px(wh_px: Array) -> Array:
     size_px: Array = np.minimum(root_area(wh_px), np.minimum(*wh_px) / SHORT_SIDE_OF_SIZE)
     return size_px
+
+
+def typical_px(size_px: Callable[[Array], Array], anchors_px: Sequence[Pair]) -> float:
+    """The geometric mean of one measure of size."""
+    return float(np.exp(np.log(size_px(as_wh(anchors_px))).mean()))
 
 
 def misfit(wh_px: Array, low_px: Array | float, high_px: Array | float) -> Array:

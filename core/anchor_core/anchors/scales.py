@@ -15,6 +15,7 @@ from anchor_core.geometry import Array, Pair
 
 MAX_RATIO = 32
 MAX_BASE_SHIFT = 1.5
+REACHED_SHARE = 0.95
 MIN_SCALE_STEP, MIN_RATIO_STEP = 1.1, 1.2  # closer values are duplicates
 
 
@@ -71,9 +72,7 @@ class ScalesRatios:
     def _searched(self, task: Task) -> ScalesRatios:
         scales = 1 if self.is_octave else len(self.scales)
         bases = len(self.strides_px) - 1 if self.has_free_bases else 0
-        # The finest level's anchors run from one cell to the whole input.
-        smallest, largest = np.array([self.strides_px[0], max(task.input_wh_px)]) / self.base_sizes_px[0]
-        ranges = [(smallest, max(smallest, largest))] * scales
+        ranges = self._scale_ranges(task)[:scales]
         ranges += [(1 / MAX_RATIO, MAX_RATIO)] * len(self.ratios)
         low, high = np.log(ranges + [(1 / MAX_BASE_SHIFT, MAX_BASE_SHIFT)] * bases).T
         nominal_px = self._with(np.zeros(len(low))).base_sizes_px
@@ -83,10 +82,12 @@ class ScalesRatios:
             # Most boxes go to the finest levels, whose grids place them best.
             level = np.minimum(rng.geometric(0.5, (scales, starts)), len(self.strides_px)) - 1
             log_scales = (log_w + log_h)[:scales] / 2 - np.log(nominal_px)[level]
+            if len(self.strides_px) > 1:  # half the scale gives the same anchors, one level up
+                log_scales -= np.ceil((log_scales - high[:scales, None]).clip(0) / np.log(2)) * np.log(2)
             return np.vstack([log_scales, (log_h - log_w)[scales:], np.zeros((bases, starts))])
 
         space = Space.probe(lambda params: self._with(params)._sizes_px(), self.strides_px, low, high, draw)
-        exact = self._with(search(space, task.rule, task.bins, seed=task.recipe.seed, rounds=2)[:, 0])
+        exact = self._with(search(space, task.aims, seed=task.recipe.seed, rounds=2)[:, 0])
         new_scales = spaced(exact.scales[:scales], MIN_SCALE_STEP)
         if self.is_octave:
             new_scales = octave(new_scales[0], len(self.scales))
@@ -95,6 +96,20 @@ class ScalesRatios:
             bases_px = (bases_px[0], *(round(base, 1) for base in exact.base_sizes_px[1:]))
         new_ratios = spaced(exact.ratios, MIN_RATIO_STEP)
         return replace(self, base_sizes_px=bases_px, scales=new_scales, ratios=new_ratios)
+
+    def _scale_ranges(self, task: Task) -> list[Pair]:
+        """From one cell to the octave that the rule needs, or as far as the top level has to reach.
+
+        A larger scale would only move boxes down to levels whose features see too little of them.
+        """
+        cell = self.strides_px[0] / self.base_sizes_px[0]
+        highest = [max(task.input_wh_px) / self.base_sizes_px[0]] * len(self.scales)
+        if len(self.strides_px) > 1:
+            needed = octave(cell * task.rule.anchor_cells * 2**0.5, len(self.scales))
+            reach = task.bins.size_px(REACHED_SHARE) / self.base_sizes_px[-1]
+            reach *= needed[0] / needed[-1] if self.is_octave else 1
+            highest = [min(high, max(scale, reach)) for high, scale in zip(highest, needed)]
+        return [(cell, max(cell, high)) for high in highest]
 
     def _sizes_px(self) -> list[Array]:
         return [self.cell.sizes_px(base_px, self.scales, self.ratios) for base_px in self.base_sizes_px]

@@ -14,8 +14,9 @@ from anchor_core.fitting.search import Bins, Space, search
 from anchor_core.geometry import Array, Pair
 
 MAX_OVER_MIN = (1.3, 4)
-# A level's smallest anchor runs from three cells of the finer level to four of its own.
-FINER_CELLS, OWN_CELLS = 3, 4
+# A level's smallest anchor runs from this many cells of the finer level to as many of its own, so that the
+# levels stay in order. Stock sets reach 3.1.
+BORDER_CELLS = 3.2
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,8 @@ class SsdSizes:
         rule, bins, input_wh_px = task.rule, task.bins, task.input_wh_px
         ranges: list[Pair] = []
         for number, (stride_px, ratios) in enumerate(zip(self.strides_px, self.ratios)):
-            low_px = FINER_CELLS * self.strides_px[number - 1] if number else stride_px
-            sizes = (min(low_px, 0.7 * min(input_wh_px)), min(OWN_CELLS * stride_px, *input_wh_px))
+            low_px = BORDER_CELLS * self.strides_px[number - 1] if number else stride_px
+            sizes = (min(low_px, 0.7 * min(input_wh_px)), min(BORDER_CELLS * stride_px, *input_wh_px))
             if self.has_free_sizes:
                 ranges += [sizes, MAX_OVER_MIN]
             ranges += [(MIN_RATIO_STEP, MAX_RATIO)] * len(ratios)
@@ -64,7 +65,7 @@ class SsdSizes:
             return np.asarray(low[:, None] + (high - low)[:, None] * rng.beta(1.5, 4, (len(low), starts)))
 
         space = Space.probe(lambda params: self._with(params)._sizes_px(), self.strides_px, low, high, draw)
-        exact = self._with(search(space, rule, bins, seed=task.recipe.seed, rounds=2)[:, 0])
+        exact = self._with(search(space, task.aims, seed=task.recipe.seed, rounds=2)[:, 0])
         shares = np.bincount(rule.match(exact.levels, bins.wh_px).level_index, bins.weights, len(self.ratios))
         rows = list(zip(self.min_sizes_px, self.max_sizes_px, self.ratios))
         for number in np.flatnonzero((shares > task.min_share) | (shares == shares.max())).tolist():

@@ -8,14 +8,13 @@ from itertools import islice
 import numpy as np
 
 from anchor_core.anchors.levels import Level, bands_px
-from anchor_core.fitting.search import Algorithm, Bins, Objective, pair_space, search
+from anchor_core.fitting.search import Aim, Algorithm, Bins, Objective, pair_space, search
 from anchor_core.fitting.spares import busy_anchors, plain_spare
 from anchor_core.geometry import Array, Pair, as_pairs, as_wh, by_area, iou_table, leaders, root_area
 from anchor_core.matching.best_shape import BestShape
-from anchor_core.matching.rule import Rule
 from anchor_core.matching.side_ratio import SideRatio
 
-OBJECTIVES: dict[str, Rule] = {"iou": BestShape(extra_iou=0), "ratio": SideRatio()}
+OBJECTIVES = {"iou": BestShape().quality(()), "ratio": SideRatio().quality(())}
 KMEANS_MAX_ROUNDS = 300
 
 
@@ -35,7 +34,8 @@ def cluster(
         wh_px = _kmeans(bins, k, np.random.default_rng(seed))
     else:
         space = pair_space(as_wh([(bins.wh_px.min(), bins.wh_px.max())] * k))
-        wh_px = space.anchors_wh_px(search(space, OBJECTIVES[objective], bins, seed=seed, rounds=12))[:, :, 0]
+        found = search(space, [Aim(OBJECTIVES[objective], bins)], seed=seed, rounds=12)
+        wh_px = space.anchors_wh_px(found)[:, :, 0]
     wh_px = np.maximum(wh_px.round(decimals), 10.0**-decimals)
     anchors = list(as_pairs(wh_px[:, busy_anchors(wh_px, bins, 0, 0.999)], decimals))
     while len(anchors) < k:
@@ -47,7 +47,7 @@ def best_quality(anchors: Sequence[Pair], boxes_wh_px: Array, objective: Objecti
     """Each box's best IoU or ratio fitness."""
     best = np.zeros(boxes_wh_px.shape[1], np.float32)
     for anchor_wh_px in np.array(anchors, np.float32):
-        np.maximum(best, OBJECTIVES[objective].quality(anchor_wh_px, boxes_wh_px, np.zeros(1)), out=best)
+        np.maximum(best, OBJECTIVES[objective](anchor_wh_px, boxes_wh_px, np.zeros(1)), out=best)
     return best
 
 

@@ -1,10 +1,11 @@
 """Anchors that the boxes do not need: finding them, and giving their slots something sensible."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
-from anchor_core.anchors.levels import BAND_GRACE, misfit
+from anchor_core.anchors.levels import BAND_GRACE, Level, band_size_px, misfit, typical_px
 from anchor_core.fitting.search import Bins
 from anchor_core.geometry import MIN_SIDE_PX, Array, Pair, as_wh, iou_table, leaders
 
@@ -29,6 +30,37 @@ def busy_anchors(anchors_wh_px: Array, bins: Bins, min_share: float, twin_iou: f
             break
         del kept[np.where(spare, worth, np.inf).argmin()]
     return kept
+
+
+def with_spares(
+    busy: Sequence[Sequence[Pair]],
+    present: Sequence[Level],
+    counts: Sequence[int],
+    bands_px: Sequence[Pair],
+    input_wh_px: Pair,
+    twin_iou: float,
+) -> list[list[Pair]]:
+    """Each level's busy anchors, then present ones that may stay, then plain shapes."""
+    rows, all_busy = [list(own) for own in busy], list(chain(*busy))
+    bands_px = [_between(band, busy[:number], busy[number + 1 :]) for number, band in enumerate(bands_px)]
+    for level, own, count, band_px in zip(present, rows, counts, bands_px):
+        for pair in level.anchors_px:
+            is_new = overlap_with(list(chain(*rows)), pair) <= twin_iou
+            if len(own) < count and is_new and can_stay(pair, all_busy, band_px, input_wh_px):
+                own.append(pair)
+    for own, count, band_px in zip(rows, counts, bands_px):
+        while len(own) < count:
+            own.append(plain_spare(list(chain(*rows)), band_px, input_wh_px))
+    return rows
+
+
+def _between(band_px: Pair, finer: Sequence[Sequence[Pair]], coarser: Sequence[Sequence[Pair]]) -> Pair:
+    """The part of a band in which spares keep the levels in order."""
+    finer_px, coarser_px = (
+        [typical_px(band_size_px, row) for row in rows if row] for rows in (finer, coarser)
+    )
+    low_px = min(max([band_px[0], *finer_px]), band_px[1])
+    return low_px, max(min([band_px[1], *coarser_px]), low_px)
 
 
 def can_stay(anchor: Pair, busy: Sequence[Pair], band_px: Pair, input_wh_px: Pair) -> bool:

@@ -12,9 +12,10 @@ from anchor_core.matching.rule import Miss, Rule
 
 @dataclass(frozen=True)
 class Measure:
-    """`score` is over augmented sizes, under the matching rule. The rest is over plainly resized boxes."""
+    """The first two decide, and are weighted. `score` is over augmented sizes, the rest over plain ones."""
 
     score: float
+    miss_weights: dict[Miss, float]
     mean_iou: float
     iou50_share: float
     miss_shares: dict[Miss, float]
@@ -22,6 +23,37 @@ class Measure:
     class_iou: dict[str, float]  # worst first
     below_finest_share: float
     above_coarsest_share: float
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """How much data there is, and how much when copies count once."""
+
+    boxes: int
+    images: int
+    distinct_boxes: int
+    scenes: int
+
+
+@dataclass(frozen=True)
+class ClassChange:
+    name: str
+    boxes: int
+    before: float  # its match score
+    after: float
+    lost_share: float  # of its boxes, which go from matched to unmatched
+    regained_share: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What other anchors do to the score, and to each class."""
+
+    rule: Rule
+    before: float
+    after: float
+    boxes: int
+    classes: tuple[ClassChange, ...]
 
 
 @dataclass(frozen=True)
@@ -35,10 +67,20 @@ class Proposal:
     before: Measure
     after: Measure
     gain_error: float  # the standard error of the change in score
+    comparison: Comparison  # on the boxes that the fit saw, too
+    evidence: Evidence
     judged: Boxes = field(compare=False, repr=False)
     held_out: bool  # false when the fit saw the images that it is judged on
+    is_guarded: bool  # the best score was given up, so that a class keeps its match
     too_small_boxes: int  # in the whole dataset
-    too_small_px: float
+    too_small_share: float  # as evidence counts
+
+    @property
+    def gain(self) -> float:
+        return self.after.score - self.before.score
+
+    def rescued(self, miss: Miss) -> float:
+        return self.before.miss_weights[miss] - self.after.miss_weights[miss]
 
     @property
     def changes_counts(self) -> bool:
@@ -53,6 +95,7 @@ class Finding:
     message: str = ""
     facts: dict[str, Any] = field(default_factory=dict)
     is_fault: bool = True  # as opposed to something to know
+    is_doubt: bool = False  # no fault, but it keeps us from saying that all is well
     stops_training: bool = False
     is_mended_by_edit: bool = False  # writing new anchors repairs it
     is_inherited: bool = False  # it was so before the edit under review
@@ -65,6 +108,8 @@ class Finding:
 
 class Why(Enum):
     GAIN = auto()
+    RESCUED = auto()
+    OTHER_SIZE = auto()
     RECOUNTED = auto()
     PLACEHOLDERS = auto()
     UNSOUND_NOW = auto()
@@ -76,6 +121,8 @@ class Why(Enum):
     CHANCE = auto()
     UNSOUND_FIT = auto()
     WORSE = auto()
+    LOSES_CLASS = auto()
+    UNLEARNABLE = auto()
 
 
 @dataclass(frozen=True)
@@ -84,6 +131,7 @@ class Decision:
     why: Why
     is_forced: bool = False  # `why` then says what spoke for keeping
     faults: tuple[Finding, ...] = ()  # that the config has, and will still have if we are followed
+    doubts: tuple[Finding, ...] = ()  # likewise
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from anchor_core.anchors.levels import Level
-from anchor_core.boxes import Boxes
-from anchor_core.geometry import as_wh, root_area
-from anchor_core.judging.decision import Coverage, Decision, Finding, Measure, Proposal, Setting, Why
+from anchor_core.anchors.levels import SMALL_ANCHOR_CELLS, Level, band_size_px, typical_px
+from anchor_core.geometry import MIN_SIDE_PX, Array, as_wh, root_area
+from anchor_core.judging.decision import (
+    ClassChange,
+    Comparison,
+    Coverage,
+    Decision,
+    Evidence,
+    Finding,
+    Measure,
+    Proposal,
+    Setting,
+    Why,
+)
 from anchor_core.matching.rule import Miss, Rule
 
 
@@ -40,11 +50,33 @@ BARS = {
 class Policy:
     # Evidence.
     sample_boxes: int = 80_000  # beyond this the score's sampling error is far under any gain that counts
-    held_out_every: int = 4  # three images in four fit, and the fourth judges
+    class_sample_range: tuple[int, int] = (60, 200)  # the sample holds so many of a class, if there are
+    held_out_every: int = 4  # three scenes in four fit, and the fourth judges
     min_boxes: int = 60  # with fewer, a held-out quarter is a handful
-    min_images: int = 12
+    min_scenes: int = 12
+    max_scene_share: float = 0.02  # one crowded image does not decide
+    max_scene_times: float = 2  # or, where scenes are few, this many times an even share
     min_gain_errors: float = 2  # a gain of fewer standard errors may be chance
     min_loss: float = 0.04  # the least fall in score that is clearly worse, under any rule
+    settled_gain: float = 0.01  # a guarded fit depends on the present anchors, so it repeats only to this
+
+    # Boxes that train no anchor cannot be learnt, so matching this many more needs no other gain.
+    min_rescued_share: float = 0.1
+    max_size_change: float = 1.5  # beyond the usual zoom augmentation, anchors for another input are stale
+
+    # Classes.
+    half_weight_boxes: int = 30  # mAP weighs classes alike, but anchors cannot be fitted to a handful
+    min_guarded_boxes: int = 20  # enough to tell whether a class loses its match
+    max_lost_share: float = 0.1
+    aimed_lost_share: float = 0.07  # leaves room for the boxes outside the sample
+    good_iou: float = 0.5  # where the best anchor always serves, a fall from this
+    poor_iou: float = 0.4  # to under this counts as a lost match
+    named_loss: float = 0.03  # a class whose score or matched share falls by this is named
+    min_class_boxes: int = 5  # a mean of fewer is noise
+
+    # Boxes too small to learn.
+    min_cells: float = 0.5  # of the finest grid
+    max_too_small_share: float = 0.5  # beyond this, the input size is the problem
 
     # An anchor must be best for this share of the boxes, and for this many, or it is spent on outliers.
     min_anchor_share: float = 0.01
@@ -55,24 +87,45 @@ class Policy:
     max_inputs: float = 3  # an anchor over the input's size: SSD's last ones pass it a little
     max_cells: float = 24  # stock generators reach 8 cells, and a single level 32 at its top end
     max_unit_px: float = 2.5  # a finest anchor under this was more likely meant in cells
+    max_small_growth: float = 2  # of the finest head's smallest anchor: users report losses beyond
 
     # Anchor-free grids.
     worrying_share: float = 0.15  # COCO at 640 misses fewer, and trains well
     cleared_share: float = 0.05  # clearing the last few boxes would take far more pixels
     max_input_px: int = 4096
 
-    # Figures that are shown, and decide nothing.
+    # Figures that are shown.
+    named_copies_share: float = 0.1  # fewer may be images that are alike by chance
     low_mean_iou: float = 0.6  # stock anchors reach about this on COCO
     out_of_range: float = 2  # a box this many times smaller or larger than every anchor is not covered
     uncovered_share: float = 0.05  # more than this, and an end of the size range is not covered
-    min_class_boxes: int = 5  # a mean of fewer is noise
-    min_cells: float = 0.5  # a box under half a cell of the finest grid is too small to learn
 
-    def has_enough(self, boxes: Boxes) -> bool:
-        return len(boxes) >= self.min_boxes and boxes.image_count >= self.min_images
+    def has_enough(self, evidence: Evidence) -> bool:
+        return evidence.distinct_boxes >= self.min_boxes and evidence.scenes >= self.min_scenes
+
+    def sampled_per_class(self, classes: int) -> int:
+        return int(np.clip(self.sample_boxes // classes, *self.class_sample_range))
+
+    def scene_share(self, scenes: int) -> float:
+        return max(self.max_scene_share, self.max_scene_times / scenes)
+
+    def class_weight(self, box_counts: Array) -> Array:
+        weight: Array = box_counts**2 / (box_counts**2 + self.half_weight_boxes**2)
+        return weight
 
     def min_share(self, box_count: int) -> float:
         return max(self.min_anchor_share, self.min_anchor_boxes / box_count)
+
+    def is_too_small(self, wh_px: Array, finest_px: float) -> Array:
+        is_small: Array = (root_area(wh_px) < self.min_cells * finest_px) | (np.minimum(*wh_px) < MIN_SIDE_PX)
+        return is_small
+
+    def is_unlearnable(self, proposal: Proposal) -> bool:
+        return proposal.too_small_share > self.max_too_small_share
+
+    def is_lost(self, rule: Rule, before: Array, after: Array) -> Array:
+        """By each box's closeness to its best anchor."""
+        return (before > (rule.floor or self.good_iou)) & (after <= (rule.floor or self.poor_iou))
 
     def decide(
         self,
@@ -82,69 +135,122 @@ class Policy:
         present_faults: Sequence[Finding] = (),
         fitted_faults: Sequence[Finding] = (),
         has_placeholders: bool = False,
+        size_change: float = 1,
         force: bool = False,
     ) -> Decision:
-        """Keep or change, given the faults of the rest of the config, and of each set of anchors."""
+        """Keep or change, given what is found in the rest of the config, and in each set of anchors.
+
+        `size_change` is the input size over the one that the present anchors are known to be for.
+        """
         why = self._weigh(proposal)
-        if why in (Why.GAIN, Why.RECOUNTED):
+        is_stale = max(size_change, 1 / size_change) > self.max_size_change
+        if why in (Why.GAIN, Why.RESCUED, Why.RECOUNTED):
             decision = Decision(True, why)
-        elif why != Why.SETTLED and (has_placeholders or present_faults):
-            decision = Decision(True, Why.PLACEHOLDERS if has_placeholders else Why.UNSOUND_NOW)
+        elif has_placeholders and proposal.fitted != proposal.present:
+            decision = Decision(True, Why.PLACEHOLDERS)
+        elif why in (Why.SETTLED, Why.UNLEARNABLE):
+            decision = Decision(False, why)
+        elif any(each.is_fault for each in present_faults):
+            decision = Decision(True, Why.UNSOUND_NOW)
+        elif is_stale and proposal.gain > 0:
+            decision = Decision(True, Why.OTHER_SIZE)
         else:
-            is_forced = force and why != Why.SETTLED
-            decision = Decision(is_forced, why, is_forced)
+            decision = Decision(force, why, force)
 
         # What `review` would fail is not proposed, unless the user chose the recipe and forces it.
         is_own = proposal.recipe.is_textbook or proposal.present.is_recounted(proposal.recipe)
-        if decision.change and not (is_own and force):
-            if fitted_faults:
-                decision = Decision(False, Why.UNSOUND_FIT)
-            elif self.is_worse(proposal.rule, proposal.before, proposal.after):
-                decision = Decision(False, Why.WORSE)
+        veto = self._veto(proposal, fitted_faults, has_placeholders)
+        if decision.change and veto and not (is_own and force):
+            decision = Decision(False, veto)
 
         left = [*config_faults, *present_faults]
         if decision.change:
             left = [*(fault for fault in config_faults if not fault.is_mended_by_edit), *fitted_faults]
-        return replace(decision, faults=tuple(fault for fault in left if fault.is_fault))
+        faults, doubts = [each for each in left if each.is_fault], [each for each in left if each.is_doubt]
+        return replace(decision, faults=tuple(faults), doubts=tuple(doubts))
 
     def _weigh(self, proposal: Proposal) -> Why:
-        bar, before, after = BARS[proposal.rule.kind], proposal.before, proposal.after
-        gain = after.score - before.score
-        if proposal.fitted.levels == proposal.present.levels:
-            return Why.SETTLED
+        bar, gain = BARS[proposal.rule.kind], proposal.gain
+        if self.is_unlearnable(proposal):
+            return Why.UNLEARNABLE
         if proposal.present.is_recounted(proposal.recipe):
             return Why.RECOUNTED
-        if not (proposal.held_out or self.has_enough(proposal.judged)):
-            return Why.TOO_FEW
-        if (
-            bar.rescued
-            and before.miss_shares[bar.rescued] - after.miss_shares[bar.rescued] < bar.min_rescued_share
+        if proposal.fitted.levels == proposal.present.levels or (
+            proposal.is_guarded and abs(gain) < self.settled_gain
         ):
+            return Why.SETTLED
+        if not self.has_enough(proposal.evidence):
+            return Why.TOO_FEW
+        if bar.rescued and proposal.rescued(bar.rescued) < bar.min_rescued_share:
             return Why.ADAPTS if bar.rescued == Miss.UNMATCHED else Why.FEW_RESCUED
-        if gain < bar.min_gain:
+        is_rescue = proposal.rule.floor > 0 and proposal.rescued(Miss.UNMATCHED) >= self.min_rescued_share
+        if gain < bar.min_gain and not is_rescue:
             return Why.SMALL_GAIN
-        return Why.CHANCE if gain < self.min_gain_errors * proposal.gain_error else Why.GAIN
+        if gain < self.min_gain_errors * proposal.gain_error:
+            return Why.CHANCE
+        return Why.GAIN if gain >= bar.min_gain else Why.RESCUED
 
-    def is_worse(self, rule: Rule, before: Measure, after: Measure) -> bool:
-        return before.score - after.score >= max(BARS[rule.kind].min_gain, self.min_loss)
+    def _veto(self, proposal: Proposal, found: Sequence[Finding], has_placeholders: bool) -> Why | None:
+        if any(each.is_fault or (each.is_doubt and proposal.recipe.is_textbook) for each in found):
+            return Why.UNSOUND_FIT
+        if has_placeholders:  # there is no match to lose
+            return None
+        if self.is_worse(proposal.comparison):
+            return Why.WORSE
+        return Why.LOSES_CLASS if self.lost_classes(proposal.comparison) else None
+
+    def is_worse(self, comparison: Comparison) -> bool:
+        return comparison.before - comparison.after >= max(BARS[comparison.rule.kind].min_gain, self.min_loss)
+
+    def lost_classes(self, comparison: Comparison) -> list[ClassChange]:
+        """Those that lose their match, worst first."""
+        guarded = [each for each in comparison.classes if each.boxes >= self.min_guarded_boxes]
+        lost = [each for each in guarded if each.lost_share > self.max_lost_share]
+        return sorted(lost, key=lambda each: (-each.lost_share, each.name))
+
+    def worse_classes(self, comparison: Comparison) -> list[ClassChange]:
+        """Worst first. One class alone is the whole score."""
+
+        def loss(each: ClassChange) -> float:
+            return max(each.before - each.after, each.lost_share - each.regained_share)
+
+        common = [each for each in comparison.classes if each.boxes >= self.min_class_boxes]
+        worse = [each for each in common if loss(each) >= self.named_loss and len(comparison.classes) > 1]
+        return sorted(worse, key=lambda each: (-loss(each), each.name))
 
     def anchor_faults(self, levels: Sequence[Level], input_px: float, *, in_cells: bool) -> list[Finding]:
         """`in_cells` says that the config's numbers are multiples of the stride."""
         sizes_px = [root_area(as_wh(level.anchors_px)) for level in levels]
-        typical_px = [np.exp(np.log(sizes).mean()) for sizes in sizes_px]
-        faults = [
+        found = [
             Finding("order", facts={"finer_px": finer.stride_px, "coarser_px": coarser.stride_px})
-            for finer, coarser, small_px, large_px in zip(levels, levels[1:], typical_px, typical_px[1:])
-            if large_px * self.order_slack < small_px and finer.stride_px < coarser.stride_px
+            for finer, coarser in zip(levels, levels[1:])
+            if finer.stride_px < coarser.stride_px
+            and all(  # thin anchors belong on fine heads, whatever their area
+                typical_px(size, coarser.anchors_px) * self.order_slack < typical_px(size, finer.anchors_px)
+                for size in (root_area, band_size_px)
+            )
         ]
         low_px, high_px, top_px = sizes_px[0].min(), sizes_px[0].max(), sizes_px[-1].max()
         if in_cells and (
             high_px > self.max_inputs * input_px or low_px > self.max_cells * levels[0].stride_px
         ):
-            faults.append(Finding("units", facts={"low_px": low_px, "high_px": high_px}))
+            found.append(Finding("units", facts={"low_px": low_px, "high_px": high_px}))
         if not in_cells and top_px < self.min_cells * levels[-1].stride_px and low_px < self.max_unit_px:
-            faults.append(Finding("too small", facts={"top_px": top_px}))
-        return faults
+            return [*found, Finding("too small", facts={"top_px": top_px})]
+        return found + [
+            _doubt("under half a cell", size_px=own_px.min(), stride_px=level.stride_px)
+            for level, own_px in zip(levels, sizes_px)
+            if own_px.min() < self.min_cells * level.stride_px
+        ]
+
+    def edit_doubts(self, old: Sequence[Level], new: Sequence[Level]) -> list[Finding]:
+        """What shows in the two sets of anchors alone."""
+        old_px, new_px = (band_size_px(as_wh(levels[0].anchors_px)).min() for levels in (old, new))
+        small_px = SMALL_ANCHOR_CELLS * new[0].stride_px
+        is_bare = (
+            len(new) > 1 and old_px <= small_px and new_px > max(small_px, self.max_small_growth * old_px)
+        )
+        return [_doubt("no small anchor", stride_px=new[0].stride_px, old_px=old_px)] if is_bare else []
 
     def blame(self, findings: Sequence[Finding], earlier: Sequence[Finding]) -> list[Finding]:
         """The very same flaw, if it still trains and was there before, is not this edit's doing."""
@@ -155,11 +261,26 @@ class Policy:
             blamed.append(replace(each, is_fault=False, is_inherited=True) if is_excused else each)
         return blamed
 
-    def compare(self, rule: Rule, before: Measure, after: Measure, box_count: int) -> list[Finding]:
+    def compare(self, comparison: Comparison, before: Measure, after: Measure) -> list[Finding]:
         """What an edit did to the fit."""
-        facts = {"before": before.score, "after": after.score, "boxes": box_count}
-        worse = Finding("worse", facts=facts, is_fault=box_count >= self.min_boxes)
-        return [worse] if self.is_worse(rule, before, after) else []
+        found, is_enough = [], comparison.boxes >= self.min_boxes
+        if comparison.before - comparison.after >= self.min_loss:
+            fall = _doubt("worse", before=comparison.before, after=comparison.after, boxes=comparison.boxes)
+            is_clear = is_enough and self.is_worse(comparison)
+            found.append(replace(fall, is_fault=is_clear, is_doubt=not is_clear))
+        lost = [
+            each
+            for each in self.lost_classes(comparison)
+            if each.lost_share - each.regained_share > self.max_lost_share
+        ]
+        if lost:  # where the best anchor always serves, the boxes still train
+            is_clear = is_enough and comparison.rule.floor > 0
+            found.append(Finding("lost", facts={"classes": lost}, is_fault=is_clear, is_doubt=not is_clear))
+        if worse := [each for each in self.worse_classes(comparison) if each not in lost]:
+            found.append(Finding("worse classes", facts={"classes": worse}, is_fault=False))
+        if after.above_coarsest_share - before.above_coarsest_share > self.uncovered_share:
+            found.append(_doubt("outgrown", share=after.above_coarsest_share))
+        return found
 
     def recommend(self, coverage: Coverage) -> Setting | None:
         """The cheapest option that clears the boxes, or else the best, if enough are missed to matter."""
@@ -167,6 +288,10 @@ class Policy:
             return None
         cleared = self.cleared_share * coverage.boxes
         return min(coverage.options, key=lambda option: max(option.missed, cleared), default=None)
+
+
+def _doubt(kind: str, **facts: float) -> Finding:
+    return Finding(kind, facts=facts, is_fault=False, is_doubt=True)
 
 
 POLICY = Policy()

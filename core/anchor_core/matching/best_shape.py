@@ -27,25 +27,33 @@ class BestShape(Rule):
         # Near-twins split like boxes between outputs that cannot tell them apart, unless both are trained.
         return 0.5 if self.extra_iou >= 0.5 else 0.0
 
-    def quality(self, anchors_wh_px: Array, boxes_wh_px: Array, strides_px: Array) -> Array:
+    def closeness(self, anchors_wh_px: Array, boxes_wh_px: Array, strides_px: Array) -> Array:
         return shape_iou(anchors_wh_px, boxes_wh_px)
 
-    def match(self, levels: Sequence[Level], boxes_wh_px: Array) -> Match:
-        anchors_wh_px, _, level_index = flatten(levels)
+    def scores(self, levels: Sequence[Level], boxes_wh_px: Array) -> Array:
+        anchors_wh_px = flatten(levels)[0]
         iou = iou_table(anchors_wh_px, boxes_wh_px)
         # An anchor that two heads share is trained in both, so it is not its own rival.
         iou[np.tril((anchors_wh_px[:, :, None] == anchors_wh_px[:, None]).all(axis=0), -1).any(axis=1)] = 0
         (best, winner), (rival, _) = leaders(iou, 2)
-        headless = iou_table(as_wh(self.headless_px), boxes_wh_px).max(axis=0, initial=0)
-        misses = {Miss.UNMATCHED: (headless > best) & (best <= self.extra_iou)}
-        if self.reach < np.inf:
-            too_large = boxes_wh_px >= self.reach * anchors_wh_px[:, winner]
-            misses[Miss.OUT_OF_REACH] = too_large.any(axis=0)
-        trained = ~np.any(list(misses.values()), axis=0)
-        scores = (best - self.rival_weight * rival) * trained * self.stride_fitness(levels)[winner]
+        is_missed = np.any(list(self._misses(anchors_wh_px, boxes_wh_px, best, winner).values()), axis=0)
+        scores: Array = (best - self.rival_weight * rival) * ~is_missed * self.stride_fitness(levels)[winner]
+        return scores
+
+    def match(self, levels: Sequence[Level], boxes_wh_px: Array) -> Match:
+        anchors_wh_px, _, level_index = flatten(levels)
+        best, winner = self.closest(levels, boxes_wh_px)
+        misses = self._misses(anchors_wh_px, boxes_wh_px, best, winner)
         if not self.rival_weight:
-            misses[Miss.POOR] = (best < 0.5) | ~trained
-        return Match(scores, level_index[winner], misses)
+            misses[Miss.POOR] = np.any([best < 0.5, *misses.values()], axis=0)
+        return Match(level_index[winner], misses)
 
     def for_new_anchors(self) -> Rule:
         return replace(self, headless_px=())
+
+    def _misses(self, anchors_px: Array, boxes_px: Array, best: Array, winner: Array) -> dict[Miss, Array]:
+        headless = iou_table(as_wh(self.headless_px), boxes_px).max(axis=0, initial=0)
+        misses = {Miss.UNMATCHED: (headless > best) & (best <= self.extra_iou)}
+        if self.reach < np.inf:
+            misses[Miss.OUT_OF_REACH] = (boxes_px >= self.reach * anchors_px[:, winner]).any(axis=0)
+        return misses

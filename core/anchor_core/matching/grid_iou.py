@@ -1,13 +1,15 @@
 """Matching by IoU at real grid positions. Centred IoU overstates anchors that are small for their stride."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from anchor_core.anchors.levels import Level, flatten
-from anchor_core.geometry import Array, as_wh, leaders
-from anchor_core.matching.rule import Match, Miss, Rule
+from anchor_core.anchors.levels import Level, band_size_px, flatten
+from anchor_core.geometry import Array, as_wh
+from anchor_core.matching.rule import Match, Miss, Quality, Rule
 
 MIN_PLACEMENTS = 20_000  # few boxes are each tried at several places, so that shares are steady
 FIELD_PX = 4096
@@ -25,7 +27,16 @@ class GridIou(Rule):
     def kind(self) -> str:
         return "adaptive" if self.adaptive else "grid iou"
 
-    def quality(self, anchors_wh_px: Array, boxes_wh_px: Array, strides_px: Array) -> Array:
+    @property
+    def floor(self) -> float:
+        return 0.0 if self.adaptive else min(self.fallback_iou, self.positive_iou)
+
+    @property
+    def anchor_cells(self) -> float:
+        """As in stock generators: RetinaNet's 4 at IoU 0.5, and 8 for Faster R-CNN's 0.7 and for ATSS."""
+        return 8.0 if self.adaptive else float(np.interp(self.positive_iou, (0.5, 0.7), (4, 8)))
+
+    def closeness(self, anchors_wh_px: Array, boxes_wh_px: Array, strides_px: Array) -> Array:
         """IoU of the mean overlap, for a box that lies anywhere within half a stride of the anchor."""
         sides = []
         for anchor_px, box_px in zip(anchors_wh_px, boxes_wh_px):
@@ -37,20 +48,31 @@ class GridIou(Rule):
         overlap /= anchors_wh_px[0] * anchors_wh_px[1] + boxes_wh_px[0] * boxes_wh_px[1] - overlap
         return overlap
 
+    def quality(self, levels: Sequence[Level]) -> Quality:
+        def on_suited_grid(anchors_wh_px: Array, boxes_wh_px: Array, strides_px: Array) -> Array:
+            credited_px = np.maximum(strides_px, self._suited_stride_px(levels, boxes_wh_px))
+            return self.closeness(anchors_wh_px, boxes_wh_px, credited_px)
+
+        return on_suited_grid
+
+    def scores(self, levels: Sequence[Level], boxes_wh_px: Array) -> Array:
+        xy_px, wh_px = _placements(boxes_wh_px)
+        best = _best_iou(levels, xy_px, wh_px, self._suited_stride_px(levels, wh_px))
+        return _by_box(best, boxes_wh_px)
+
     def match(self, levels: Sequence[Level], boxes_wh_px: Array) -> Match:
-        count = boxes_wh_px.shape[1]
-        wh_px = np.tile(boxes_wh_px, -(-MIN_PLACEMENTS // count))
-        xy_px = np.random.default_rng(0).random(wh_px.shape, np.float32) * FIELD_PX
-        anchors_wh_px, strides_px, level_index = flatten(levels)
-        offsets_px = np.array([_offset_px(xy_px, level.stride_px) for level in levels])
-        iou = [placed_iou(*pair, wh_px) for pair in zip(anchors_wh_px.T, offsets_px[level_index])]
-        [(best, _)] = leaders(np.array(iou), 1)
+        xy_px, wh_px = _placements(boxes_wh_px)
+        best = _best_iou(levels, xy_px, wh_px)
         misses = {Miss.UNMATCHED: self._unmatched(levels, xy_px, wh_px, best)}
         if not self.adaptive:
             misses[Miss.LOW_QUALITY] = (best < self.positive_iou) & ~misses[Miss.UNMATCHED]
-        [(_, winner)] = leaders(self.quality(anchors_wh_px[..., None], boxes_wh_px, strides_px[:, None]), 1)
-        by_box = {name: hit.reshape(-1, count).mean(axis=0) for name, hit in misses.items()}
-        return Match(best.reshape(-1, count).mean(axis=0), level_index[winner], by_box)
+        level_index = flatten(levels)[2][self.closest(levels, boxes_wh_px)[1]]
+        return Match(level_index, {name: _by_box(hit, boxes_wh_px) for name, hit in misses.items()})
+
+    def _suited_stride_px(self, levels: Sequence[Level], boxes_wh_px: Array) -> Array:
+        """A finer grid than this earns a box nothing: that level's features see too little of it."""
+        stride_px: Array = np.minimum(band_size_px(boxes_wh_px) / self.anchor_cells, levels[-1].stride_px)
+        return stride_px
 
     def _unmatched(self, levels: Sequence[Level], xy_px: Array, wh_px: Array, best_iou: Array) -> Array:
         return best_iou < min(self.fallback_iou, self.positive_iou)
@@ -86,6 +108,27 @@ def placed_iou(anchor_wh_px: Array, offset_px: Array, boxes_wh_px: Array) -> Arr
     w, h = np.clip((sides + boxes_wh_px) / 2 - offset_px, 0, np.minimum(sides, boxes_wh_px))
     iou: Array = w * h / (sides.prod() + boxes_wh_px[0] * boxes_wh_px[1] - w * h)
     return iou
+
+
+def _placements(boxes_wh_px: Array) -> tuple[Array, Array]:
+    """Centres and sizes, with the boxes repeated as often as needed."""
+    wh_px = np.tile(boxes_wh_px, -(-MIN_PLACEMENTS // boxes_wh_px.shape[1]))
+    return np.random.default_rng(0).random(wh_px.shape, np.float32) * FIELD_PX, wh_px
+
+
+def _by_box(values: Array, boxes_wh_px: Array) -> Array:
+    means: Array = values.reshape(-1, boxes_wh_px.shape[1]).mean(axis=0)
+    return means
+
+
+def _best_iou(levels: Sequence[Level], xy_px: Array, wh_px: Array, least_stride_px: Array | int = 0) -> Array:
+    best = np.zeros(wh_px.shape[1], np.float32)
+    for level in levels:
+        offset_px = _offset_px(xy_px, level.stride_px)
+        offset_px *= np.maximum(least_stride_px / level.stride_px, 1)
+        for anchor_wh_px in as_wh(level.anchors_px).T:
+            np.maximum(best, placed_iou(anchor_wh_px, offset_px, wh_px), out=best)
+    return best
 
 
 def _offset_px(xy_px: Array, stride_px: float) -> Array:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import ClassVar
+from typing import Callable, ClassVar
 
 import numpy as np
 
 from anchor_core.anchors.levels import BAND_GRACE, BAND_LOW_STRIDES, Level, bands_px, flatten, misfit
-from anchor_core.geometry import Array, as_wh
+from anchor_core.geometry import Array, as_wh, leaders
+
+Quality = Callable[[Array, Array, Array], Array]  # of anchor sizes, box sizes and the anchors' strides
 
 
 class Miss(Enum):
@@ -25,9 +28,8 @@ class Miss(Enum):
 
 @dataclass(frozen=True)
 class Match:
-    """Per box: its score, the level of its best anchor, and how often it is missed in each way."""
+    """Per box: the level of its best anchor, and how often it is missed in each way."""
 
-    scores: Array
     level_index: Array
     misses: dict[Miss, Array]
 
@@ -46,13 +48,36 @@ class Rule(ABC):
         """How much of the second-best anchor's quality counts against a box."""
         return 0.0
 
+    @property
+    def floor(self) -> float:
+        """A box trains no anchor unless one is closer than this. Zero if its best always serves."""
+        return 0.0
+
+    @property
+    def anchor_cells(self) -> float:
+        """How many cells wide an anchor must be, for a box anywhere on the grid to reach it."""
+        return math.inf
+
     @abstractmethod
-    def quality(self, anchors_wh_px: Array, boxes_wh_px: Array, strides_px: Array) -> Array:
-        """From 0 to 1 for each anchor and box, broadcasting. The fitter climbs this."""
+    def closeness(self, anchors_wh_px: Array, boxes_wh_px: Array, strides_px: Array) -> Array:
+        """What the trainer compares, from 0 to 1, for each anchor and box. It broadcasts."""
+
+    def quality(self, levels: Sequence[Level]) -> Quality:
+        """What the fitter climbs on these levels: a smooth stand-in for `scores`."""
+        return self.closeness
+
+    @abstractmethod
+    def scores(self, levels: Sequence[Level], boxes_wh_px: Array) -> Array:
+        """Each box's match score, from 0 to 1."""
 
     @abstractmethod
     def match(self, levels: Sequence[Level], boxes_wh_px: Array) -> Match:
         """What training would do with these boxes."""
+
+    def closest(self, levels: Sequence[Level], boxes_wh_px: Array) -> tuple[Array, Array]:
+        """Each box's closeness to its best anchor, and that anchor's number."""
+        anchors_wh_px, strides_px, _ = flatten(levels)
+        return leaders(self.closeness(anchors_wh_px[..., None], boxes_wh_px, strides_px[:, None]), 1)[0]
 
     def for_new_anchors(self) -> Rule:
         """This rule without the flaws that writing new anchors repairs."""

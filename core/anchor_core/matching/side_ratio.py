@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from anchor_core.anchors.levels import Level, flatten
-from anchor_core.geometry import Array, leaders, side_ratio
-from anchor_core.matching.rule import Match, Miss, Rule
+from anchor_core.geometry import Array, side_ratio
+from anchor_core.matching.rule import Match, Miss, Quality, Rule
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,25 @@ class SideRatio(Rule):
     # Nearly every mosaic cuts some boxes, and anchors would be spent on the slivers.
     counts_cuts: ClassVar[bool] = False
 
-    def quality(self, anchors_wh_px: Array, boxes_wh_px: Array, strides_px: Array) -> Array:
-        ratio = side_ratio(anchors_wh_px, boxes_wh_px)
-        ratio *= ratio > 1 / self.limit
-        return ratio
+    @property
+    def floor(self) -> float:
+        return 1 / self.limit
+
+    def closeness(self, anchors_wh_px: Array, boxes_wh_px: Array, strides_px: Array) -> Array:
+        return side_ratio(anchors_wh_px, boxes_wh_px)
+
+    def quality(self, levels: Sequence[Level]) -> Quality:
+        return lambda anchors_wh_px, boxes_wh_px, _: self._matched(side_ratio(anchors_wh_px, boxes_wh_px))
+
+    def scores(self, levels: Sequence[Level], boxes_wh_px: Array) -> Array:
+        best, winner = self.closest(levels, boxes_wh_px)
+        scores: Array = self._matched(best) * self.stride_fitness(levels)[winner]
+        return scores
 
     def match(self, levels: Sequence[Level], boxes_wh_px: Array) -> Match:
-        anchors_wh_px, strides_px, level_index = flatten(levels)
-        [(best, winner)] = leaders(self.quality(anchors_wh_px[..., None], boxes_wh_px, strides_px), 1)
-        scores = best * self.stride_fitness(levels)[winner]
-        return Match(scores, level_index[winner], {Miss.UNMATCHED: best < 1 / self.limit})
+        best, winner = self.closest(levels, boxes_wh_px)
+        return Match(flatten(levels)[2][winner], {Miss.UNMATCHED: best <= self.floor})
+
+    def _matched(self, ratio: Array) -> Array:
+        ratio *= ratio > self.floor
+        return ratio

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -150,6 +151,13 @@ class MinIouCrop:
         iou = w * h / (view.wh[0] * view.wh[1] + wh[0] * wh[1] - w * h)
         holds_a_box = np.logical_or.reduceat(_centred(view, xy, wh), first)
         return np.where(is_squarish & holds_a_box, np.minimum.reduceat(iou, first), -1)
+
+
+def max_aspect(steps: Sequence[Step]) -> float:
+    """Thinner boxes than this never pass these steps."""
+    limits = [step.max_aspect for step in steps if isinstance(step, Affine)]
+    limits += [max(map(max_aspect, step.branches)) for step in steps if isinstance(step, OneOf)]
+    return min(limits, default=np.inf)
 
 
 def _centred(view: View, xy: Array, wh: Array) -> Array:

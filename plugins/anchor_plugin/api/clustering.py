@@ -20,7 +20,7 @@ from anchor_core.anchors.presets import PRESETS
 from anchor_core.anchors.scales import ScalesRatios
 from anchor_core.errors import BadOption
 from anchor_core.fitting.cluster import cluster, counts_by_size, deal, equal_counts, mean_quality
-from anchor_core.fitting.search import Algorithm, Assign, Bins, Objective
+from anchor_core.fitting.search import Aim, Algorithm, Assign, Bins, Objective
 from anchor_core.geometry import as_wh
 from anchor_core.matching.grid_iou import GridIou
 from anchor_plugin.options import EXPECTED_BY_FIT, checked, file_errors, refuse_idle, require_recipe
@@ -28,6 +28,7 @@ from anchor_plugin.render.progress import Progress
 from anchor_plugin.results import DataSummary, Fit, Sweep
 
 DEFAULT_K = 9
+RPN_POSITIVE_IOU = 0.7
 PAIR_STRIDES_PX, PYRAMID_STRIDES_PX = (8, 16, 32), (4, 8, 16, 32, 64)
 
 
@@ -78,7 +79,9 @@ def fit(
     if assign or objective != "iou":
         raise BadOption("--assign and --objective do not apply to scales and ratios: leave them out")
     wh_px, summary = _read(data, Resize(resize, _size_px(imgsz)), include_ignored)
-    fitted = stock.fitted(Task(recipe, GridIou(), Bins.of(wh_px), wh_px, _size_px(imgsz)))
+    rule = GridIou(RPN_POSITIVE_IOU)
+    aim = Aim(rule.quality(stock.levels), Bins.of(wh_px))
+    fitted = stock.fitted(Task(recipe, rule, (aim,), wh_px, _size_px(imgsz)))
     settings = {"scales": fitted.scales, "ratios": fitted.ratios, "strides": strides_px}
     result = _scored(all_anchors(fitted.levels), wh_px, summary, compare)
     return replace(result, levels=fitted.levels, settings=settings)
@@ -150,4 +153,9 @@ def _read(data: Paths | Array, resize: Resize, include_ignored: bool) -> tuple[A
     usable = (np.minimum(*wh_px) > 0) & (np.maximum(*wh_px) < np.inf)
     if not usable.any():
         raise AnchorError("no box has a positive width and height")
-    return wh_px.compress(usable, axis=1), None
+    wh_px = wh_px.compress(usable, axis=1)
+    if np.median(np.maximum(*wh_px)) <= 1:
+        raise BadOption(
+            "these sizes look like shares of the image: multiply them by its size in input pixels"
+        )
+    return wh_px, None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from anchor_core import Level
+from anchor_core import POLICY, Level
 from anchor_core.judging.decision import Measure, Setting
 from anchor_plugin.render import sentences
 
@@ -27,8 +27,11 @@ def verdict_dict(verdict: Verdict) -> Json:
         "judged": {"boxes": len(judged), "images": judged.image_count, "held_out": proposal.held_out},
         "before": {**levels_dict(proposal.present.levels), **_measure_dict(proposal.before)},
         "after": {**levels_dict(proposal.fitted.levels), **_measure_dict(proposal.after)},
+        "scenes": proposal.evidence.scenes,
+        "worse_classes": [asdict(each) for each in POLICY.worse_classes(proposal.comparison)],
         "too_small_boxes": proposal.too_small_boxes,
-        "notes": verdict.notes,
+        "unlearnable": verdict.is_unlearnable,
+        "notes": [*verdict.notes, *map(sentences.finding, verdict.decision.doubts)],
         "diff": verdict.diff,
         "written": verdict.written and str(verdict.written),
         "backup": verdict.backup and str(verdict.backup),
@@ -90,6 +93,7 @@ def levels_dict(levels: Sequence[Level]) -> Json:
 
 def _measure_dict(measure: Measure) -> Json:
     figures = asdict(measure)
+    del figures["miss_weights"]
     shares = {sentences.MISSES[miss]: share for miss, share in figures.pop("miss_shares").items()}
     return {**figures, "fault_shares": shares}
 

@@ -44,12 +44,18 @@ def verdict_text(verdict: Verdict) -> str:
         "",
     ]
     if proposal.too_small_boxes:
+        least_px = POLICY.min_cells * proposal.present.levels[0].stride_px
         tiny = (
             f"{proposal.too_small_boxes:,} boxes ({share(proposal.too_small_boxes / verdict.data.boxes)}) "
-            f"are under {proposal.too_small_px:g} px, or under {MIN_SIDE_PX:g} px a side: "
+            f"are under {least_px:g} px, or under {MIN_SIDE_PX:g} px a side: "
             "too small to learn at this input size, whatever the anchors"
         )
         lines.append(field("Tiny", tiny))
+    if (data := proposal.evidence).scenes < (1 - POLICY.named_copies_share) * data.images:
+        lines.append(field("Copies", f"{data.images:,} images count as {data.scenes:,} distinct scenes"))
+    if verdict.change and (worse := POLICY.worse_classes(proposal.comparison)):
+        lines.append(field("Classes", sentences.worse_classes(worse)))
+    lines += [field("Doubt", sentences.finding(each)) for each in verdict.decision.doubts]
     return "\n".join([*lines, wrap(sentences.headline(verdict, "the anchors"))])
 
 
@@ -186,7 +192,7 @@ def _covered(missed_share: float) -> str:
 
 
 def one_line(name: str) -> str:
-    return printable(" ".join(name.split()))[:32]
+    return printable(sentences.one_line(name))
 
 
 def review_markdown(review: Review) -> str:
