@@ -95,7 +95,8 @@ def test_sizes_beyond_the_anchors_and_too_small_to_learn_are_reported():
     proposal = proposed(np.hstack([blob(3, 3, 400, 0.02), blob(30, 30, 400)]).reshape(-1, 2))
     assert proposal.too_small_boxes == 400
     assert proposal.before.below_finest_share == pytest.approx(0.5, abs=0.15)
-    assert proposal.after.below_finest_share == proposal.before.above_coarsest_share == 0
+    assert proposal.after.below_finest_share == 0.5  # no slot is spent on them
+    assert proposal.before.above_coarsest_share == 0
 
 
 sides = st.floats(1.5, 416)
