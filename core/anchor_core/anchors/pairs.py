@@ -117,8 +117,9 @@ class FreePairs:
         if task.rule.band_low_strides < 1:  # such bands overlap too far to order the levels
             wh_px = wh_px[:, np.argsort(wh_px[0] * wh_px[1], kind="stable")]
             wh_px *= band_size_px(wh_px).clip(*slot_bands_px) / band_size_px(wh_px)
+        least_px = task.min_size_px * strides_px / strides_px[0]
         wh_px = np.maximum(wh_px.round(), np.ceil(wh_px[::-1].round() / max_aspect))
-        wh_px += wh_px[0] * wh_px[1] < task.min_size_px**2  # as rounding may have made it
+        wh_px += wh_px[0] * wh_px[1] < least_px**2  # as rounding may have made it
         wh_px = wh_px.clip(MIN_SIDE_PX, as_wh(task.input_wh_px))
 
         rows: Rows = [[] for _ in counts]
