@@ -33,7 +33,8 @@ def mmdet(head, assigner, **generator):
         "train_cfg": {"assigner": {"type": "MaxIoUAssigner", **assigner}},
     }
     pipeline = [{"type": "Resize", "scale": (SIDE_PX, SIDE_PX), "keep_ratio": True}]
-    return f"model = {model}\ntrain_dataloader = { ({'dataset': {'type': 'CocoDataset', 'pipeline': pipeline}}) }\n"
+    loader = {"dataset": {"type": "CocoDataset", "pipeline": pipeline}}
+    return f"model = {model}\ntrain_dataloader = {loader}\n"
 
 
 RATIOS, P3_TO_P7 = [0.5, 1.0, 2.0], [8, 16, 32, 64, 128]

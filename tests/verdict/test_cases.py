@@ -89,10 +89,9 @@ def test_one_centred_object_an_image_still_counts(rng):
 def test_a_fixed_camera_still_counts(rng):
     """Other objects stand in the same four places."""
     images = scenes(rng, (120, 12, 800), spread=0.12)
+    places_px = np.array([[100, 90], [400, 150], [200, 380], [450, 500]])
     for image in images:
-        image[:, 1:3] = (
-            [[100, 90], [400, 150], [200, 380], [450, 500]] + rng.normal(0, 3, (4, 2)) - image[:, 3:] / 2
-        )
+        image[:, 1:3] = places_px + rng.normal(0, 3, (4, 2)) - image[:, 3:] / 2
     verdict = anchor_plugin.check(config("yolov5.yaml"), data=saved(images))
     assert verdict.change and verdict.to_dict()["scenes"] > 150
 
