@@ -105,7 +105,8 @@ class FreePairs:
         strides_px = np.array([level.stride_px for level in self.levels], np.float32)[level_index]
         slot_bands_px, max_aspect = as_wh(bands)[:, level_index], self.limits.max_aspect
         if len(counts) > 1 and counts[0] > 1:
-            slot_bands_px[1, 0] = np.clip(SMALL_ANCHOR_CELLS * strides_px[0], *slot_bands_px[:, 0])
+            small_px = SMALL_ANCHOR_CELLS * strides_px[0] - 1  # rounding may add up to a pixel
+            slot_bands_px[1, 0] = np.clip(small_px, *slot_bands_px[:, 0])
         space = replace(
             pair_space(slot_bands_px, max_aspect),
             strides_px=strides_px,
