@@ -60,7 +60,31 @@ def test_a_label_file_larger_than_memory(name):
     assert "memory" in refusal("fit", name.split("/")[0], "--resize", "stretch")
 
 
+PICKLES = {
+    "one class, often": b"ca\nb\n" * 2_000_000,
+    "many classes": b"".join(b"ca\nb%d\n" % number for number in range(100_000)),
+    "many sets": b"\x8f" * 20_000_000,
+    "long values": (b"B" + (2**17).to_bytes(4, "little") + bytes(2**17)) * 300,
+    "a huge length": b"\x96" + (2**32).to_bytes(8, "little"),
+    "a call with many arguments": b"ca\nb\nq\x00(" + b"N" * 100_000 + b"tq\x01" + b"h\x00h\x01R" * 100_000,
+}
+
+
+def checkpoint(pickled):
+    with zipfile.ZipFile("a.pth", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("a/data.pkl", b"\x80\x02" + pickled + b".")
+    return "a.pth"
+
+
+@pytest.mark.parametrize("name", PICKLES)
+def test_a_checkpoint_that_would_fill_memory(name):
+    assert "far more complex than a detector's" in refusal("show", checkpoint(PICKLES[name]))
+
+
 def test_a_checkpoint_that_asks_for_a_huge_memo():
-    with zipfile.ZipFile("a.pth", "w") as archive:
-        archive.writestr("a/data.pkl", b"\x80\x02}r" + (2**20).to_bytes(4, "little") + b".")
-    assert "or damaged" in refusal("show", "a.pth")
+    assert "or damaged" in refusal("show", checkpoint(b"}r" + (2**20).to_bytes(4, "little")))
+
+
+@pytest.mark.parametrize("pickled", [b"2\x86" * 200, b"\x85" * 200_000], ids=["shared parts", "deep"])
+def test_a_checkpoint_with_a_key_that_cannot_be_hashed(pickled):
+    assert "not a YOLOv5 or MMDetection checkpoint" in refusal("show", checkpoint(b"}N" + pickled + b"Ns"))
