@@ -4,5 +4,6 @@
   entry: anchor-plugin review --base HEAD
   language: python
   additional_dependencies: [mmengine-lite, packaging]
-  files: \.(cfg|ya?ml|py)$
-  pass_filenames: false
+  files: (?i)\.(cfg|ya?ml|py)$
+  always_run: true  # a deleted base or an edited .data file counts too
+  require_serial: true

@@ -34,6 +34,8 @@ class Ran(NamedTuple):
 def in_empty_folder(tmp_path, monkeypatch):
     (tmp_path / "a/b/here").mkdir(parents=True)  # deep, as some searches look a few folders up
     monkeypatch.chdir(tmp_path / "a/b/here")
+    for name in ("PRE_COMMIT", "PRE_COMMIT_FROM_REF", "GIT_DIR", "GIT_INDEX_FILE"):  # if a git hook runs us
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture

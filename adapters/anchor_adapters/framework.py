@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import math
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
 from anchor_adapters.checkpoints import Checkpoint
-from anchor_adapters.files import PathLike
+from anchor_adapters.files import PathLike, Texts, whole_paths
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_core import AnchorError, Detector, Family, Finding, Grid, Level, Mode
+from anchor_core.errors import NoAnchors
 
 DEFAULT_IMGSZ = 640
 NO_HOOK = "`hook` is for MMDetection configs: for YOLOv5, use `anchor-plugin run train.py ...`"
+COMMENT = re.compile(r"(^|\s)[#;].*")
 
-Texts = Mapping[Path, str]  # stand-ins for files, by their real paths
+
+class UnknownAnchors(NoAnchors):
+    """A config that has anchors, but of a kind or in a place that we cannot read."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,7 @@ class Model(ABC):
     fitted_px: int | None = None  # the input size that its anchors are known to be for
     in_cells = False  # its config counts in strides, not in pixels
     restores_anchors = False  # it takes the anchors that a checkpoint records
+    data_settings: object = None  # what its own config says about its training set
 
     @property
     def anchors(self) -> Family | None:
@@ -105,8 +111,8 @@ class Editable(Model):
         """How to train with the written file, where the usual command would ignore it."""
         return ""
 
-    def find_weights(self) -> Path | None:
-        """Trained weights that would silently decode wrong boxes if this file's anchors changed."""
+    def find_weights(self, name: Path, data: Sequence[Path]) -> Path | None:
+        """Weights trained on this config under that `name`, which new anchors would silently spoil."""
         return None
 
 
@@ -127,11 +133,9 @@ class Live(Model):
 
 
 class Framework(ABC):
-    runs_configs = False  # opening one runs its code
-
     @abstractmethod
     def recognises(self, path: Path, text: str) -> bool:
-        """Whether this is one of its detector configs, sound or not. Nothing is run."""
+        """Whether this `legible` text is one of its detector configs, sound or not. Nothing is run."""
 
     @abstractmethod
     def open(self, path: Path, text: str, settings: Settings, texts: Texts) -> Model:
@@ -141,9 +145,29 @@ class Framework(ABC):
         """The config that `name` stands for, if it is not one itself."""
         return None
 
-    def sources(self, path: Path) -> set[Path]:
-        """The whole paths of the files that this config's anchors may come from."""
-        return {path.absolute(), path.resolve()}
+    def sources(self, path: Path, settings: Settings) -> set[Path]:
+        """The whole paths of the files that make up a config. It is asked of any file, so it is quick."""
+        return whole_paths(path)
+
+    def may_have_anchors(self, path: Path) -> bool:
+        """False for a config that need not be opened to know that it has none."""
+        return True
+
+    def is_dataset_spec(self, path: Path, text: str) -> bool:
+        """Whether `dataset_specs` could name this file."""
+        return False
+
+    def dataset_specs(self, path: Path, text: str) -> list[Path]:
+        """The files outside its `sources` that say what this config trains on."""
+        return []
+
+    def meaning(self, text: str) -> object:
+        """What is left of one of its files without the comments."""
+        return list(filter(None, (COMMENT.sub("", line).rstrip() for line in text.splitlines())))
+
+    def needed(self, path: Path, text: str, settings: Settings) -> Settings:
+        """Of settings for many configs, without those that this one shows to be meant for another."""
+        return settings
 
     def read_dataset(self, path: Path, options: ReadOptions) -> list[Dataset] | None:
         """None unless `path` is one of its dataset specs."""

@@ -68,12 +68,12 @@ _DATA = _either(_PATH, _list_of(_PATH))
 EXPECTED = {
     **{name: _among(words) for name, words in CHOICES.items()},
     **dict.fromkeys("config output hyp old new script path".split(), _PATH),
-    **dict.fromkeys("force include_ignored in_place check_only".split(), _SWITCH),
+    **dict.fromkeys("force include_ignored in_place check_only pre_commit".split(), _SWITCH),
     **dict.fromkeys("seed start_epoch refit_every worst_images".split(), _whole(0)),
     **dict.fromkeys("cfg_options skip_transform".split(), _list_of(_TEXT)),
     **dict.fromkeys("num_scales num_ratios".split(), _whole(1, MAX_PER_AXIS)),
     **dict.fromkeys("base command".split(), _TEXT),
-    **dict.fromkeys("configs arguments".split(), _list_of(_PATH)),
+    **dict.fromkeys("configs arguments exclude".split(), _list_of(_PATH)),
     **dict.fromkeys("imgsz max_imgsz".split(), _SIDE),
     "data": _DATA,
     "k": _whole(1, MAX_ANCHORS),
@@ -113,6 +113,8 @@ def file_errors() -> Iterator[None]:
         yield
     except OSError as error:
         raise AnchorError(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from error
+    except RecursionError as error:
+        raise AnchorError("folders or values are nested too deeply: give a folder further down") from error
     except MemoryError as error:
         raise AnchorError("out of memory: check that the files are labels, or give a part of them") from error
 

@@ -51,7 +51,7 @@ def test_the_report_opens_offline_and_shows_names_as_text(run):
         (["check", "small.cfg"], 3),
         (["diff", "small.cfg"], 3),
         (["review", "small.cfg", "small.cfg"], 3),
-        (["review", "small.cfg", "obj.names"], 2),
+        (["review", "small.cfg", "headless.cfg"], 2),
         (["fit", "obj.data", "--compare", "yolov3"], 3),
         (["fit", "obj.data", "-k", "2-4"], 4),
         (
@@ -66,6 +66,7 @@ def test_the_report_opens_offline_and_shows_names_as_text(run):
     ],
 )
 def test_every_command_reports_and_shares_no_photograph_unasked(run, words, pictures):
+    Path("headless.cfg").write_text(Path("small.cfg").read_text().replace("[yolo]", "[yolov]"))
     assert run(*words, "--report", "r.html", "--plot", "p.png").status in (0, 1)
     page = Path("r.html").read_text()
     assert (page.count("data:image/png"), page.count("image/jpeg")) == (pictures, 0)

@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import pytest
 
 import anchor_plugin
 from anchor_plugin import AnchorError, judging
-from support import program, put
+from support import module, program, put, put_image
 
 
 @pytest.fixture
@@ -91,3 +92,119 @@ def test_the_diff_applies_and_equals_the_patch(cfg, run, tool, line_end):
     run("patch", cfg, "-o", "expected.cfg")
     subprocess.run(tool, input=run("diff", cfg).out.encode("utf-8", "surrogateescape"), check=True)
     assert cfg.read_bytes() == Path("expected.cfg").read_bytes()
+
+
+def test_weights_in_the_backup_folder_of_a_dataset_elsewhere(cfg, monkeypatch):
+    put("obj.data", Path("obj.data").read_text().replace("backup = .", "backup = runs"))
+    put("runs/a_final.weights")
+    monkeypatch.chdir(put("../project/a.cfg", cfg.read_bytes()).parent)
+    for data in ("../here/obj.data", "../here/train.txt", "../here"):
+        assert anchor_plugin.patch("a.cfg", data=data).written == Path("a_anchors.cfg")
+
+
+@pytest.mark.parametrize("trained", ["nets/deep/real", "middle", "link"])
+@pytest.mark.parametrize("given", ["link.cfg", "middle.cfg"])
+def test_weights_under_any_name_of_a_linked_config(cfg, trained, given):
+    real = put("nets/deep/real.cfg", cfg.read_bytes())
+    os.symlink(real, "middle.cfg"), os.symlink("middle.cfg", "link.cfg")
+    put(f"{trained}_last.weights")
+    assert anchor_plugin.patch(given).edit.spared == Path(given)
+    assert real.read_bytes() == cfg.read_bytes()
+
+
+@pytest.mark.parametrize("output", ["trained.cfg", "link.cfg"])
+def test_an_output_that_has_weights(cfg, run, output):
+    trained = put("trained.cfg", cfg.read_bytes())
+    put("trained.weights"), os.symlink(trained, "link.cfg")
+    ran = run("patch", cfg, "-o", output)
+    assert ran.status == 2 and "trained.weights was trained with the anchors in" in ran.err
+    assert trained.read_bytes() == cfg.read_bytes()
+    assert run("patch", cfg, "-o", output, "--in-place").status == 0
+    assert trained.read_bytes() != cfg.read_bytes()
+
+
+@pytest.mark.parametrize("command", ["patch", "hook"])
+def test_an_mmdetection_output_that_has_weights_or_is_a_program(example, run, command):
+    module("mmengine")
+    example("mmdet")
+    put("trained.py", "_base_ = 'faster_rcnn_base.py'\nwork_dir = 'out'\n"), put("out/epoch_1.pth")
+    for output in map(Path, ("trained.py", "train_with_hook.py", "train.json")):
+        old = output.read_bytes()
+        assert run(command, "my_faster_rcnn.py", "-o", output).status == 2
+        assert output.read_bytes() == old
+
+
+@pytest.mark.parametrize(
+    ("option", "link"), [("-o", None), ("-o", "a.cfg"), ("--report", "a.html"), ("--plot", "a.png")]
+)
+@pytest.mark.parametrize(
+    "name",
+    [
+        "a.weights",
+        "obj.data",
+        "train.txt",
+        "labels/train/000.txt",
+        "labels/empty.txt",
+        "images/a.png",
+        "pipe",
+    ],
+)
+def test_nothing_but_a_config_or_an_earlier_output_is_replaced(cfg, run, option, link, name):
+    put("a.weights", bytes(20)), put("labels/empty.txt"), put_image("images/a.png"), os.mkfifo("pipe")
+    if link:
+        os.symlink(name, link)
+    before = os.stat(name).st_ino, cfg.read_bytes()
+    ran = run("patch", cfg, option, link or name)
+    assert ran.status == 2 and "so it stays" in ran.err
+    assert (os.stat(name).st_ino, cfg.read_bytes()) == before
+
+
+def test_a_model_yaml_does_not_replace_its_dataset(example, run):
+    example("yolov5")
+    assert "so it stays" in run("patch", "model.yaml", "-o", "data.yaml").err
+
+
+def test_our_own_outputs_and_empty_files_are_replaced(cfg):
+    result = anchor_plugin.patch(cfg, output=put("empty.tmp"))
+    assert anchor_plugin.show("empty.tmp") == result.levels
+    anchor_plugin.write_plot(result, "a.png")
+    first = Path("a.png").read_bytes()
+    anchor_plugin.write_plot(anchor_plugin.fit("obj.data", k=2), "a.png")
+    assert Path("a.png").read_bytes() != first
+
+
+@pytest.mark.parametrize("output", [None, "new.cfg", "old.cfg"])
+@pytest.mark.parametrize("call", ["fsync", "replace"])
+def test_of_two_runs_at_once_one_stops(cfg, monkeypatch, output, call):
+    """The second does all its work just before the first's `call`."""
+    put("old.cfg", cfg.read_bytes())
+    outcomes, real = [], getattr(os, call)
+
+    def patch(k):
+        try:
+            outcomes.append(anchor_plugin.patch(cfg, output=output, k=k).levels)
+        except AnchorError as error:
+            outcomes.append(str(error))
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(os, call, real)
+        patch(3)
+        real(*arguments)
+
+    monkeypatch.setattr(os, call, overtaken)
+    patch(6)
+    stopped = f"{output or cfg} changed while we were fitting, so it was left alone: run again"
+    assert set(outcomes) == {stopped, anchor_plugin.show(output or cfg)}
+
+
+def test_an_interrupt_waits_for_the_write_to_end(cfg, monkeypatch):
+    def interrupted(*arguments, real=os.mkdir):
+        real(*arguments)
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(os, "mkdir", interrupted)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a CI runner may ignore it
+    with pytest.raises(KeyboardInterrupt):
+        anchor_plugin.patch(cfg)
+    signal.signal(signal.SIGINT, handler)
+    assert not list(Path().glob(".anchor*")) and cfg.read_bytes() != Path("small.cfg.bak").read_bytes()

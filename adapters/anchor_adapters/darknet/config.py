@@ -10,13 +10,14 @@ from itertools import chain
 from pathlib import Path
 
 from anchor_adapters.darknet.data import DataFile, data_files_near
-from anchor_adapters.darknet.heads import Head, head_faults, read_heads, size_faults
+from anchor_adapters.darknet.heads import Head, head_faults, read_heads, route_faults, size_faults
 from anchor_adapters.darknet.sizing import read_resize
 from anchor_adapters.darknet.syntax import NUMBER, Section, parse
 from anchor_adapters.editing import Splice, spliced
-from anchor_adapters.framework import Editable, Framework, Model, Settings, Texts
+from anchor_adapters.files import Texts, real, relative
+from anchor_adapters.framework import Editable, Framework, Model, Settings
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
-from anchor_adapters.labels.nearby import choose_dataset
+from anchor_adapters.labels.nearby import choose_dataset, likely_specs
 from anchor_core import AnchorError, Detector, Family, Finding, FreePairs, Level, Mode, same_anchors
 from anchor_core.anchors.levels import anchor_counts
 from anchor_core.errors import BadOption, NotAConfig
@@ -25,12 +26,26 @@ from anchor_core.matching.best_shape import BestShape
 NEW_COORDS_REACH = 4  # sizes decode as anchor * (2 * sigmoid)^2
 WEIGHTS_ENDING = r"(_(\d+|final|last|best|ema))?\.(weights|backup)"
 EDITED_KEYS = ("anchors", "mask", "num", "filters")
-HEAD = re.compile(r"^\s*\[(yolo|gaussian_yolo|region)\]", re.IGNORECASE | re.MULTILINE)
+MARKS = [
+    re.compile(rf"^[ \t]*({mark})", re.IGNORECASE | re.MULTILINE)
+    for mark in (r"\[ *(net|conv(olutional)?) *\]", r"\[ *((gaussian_)?yolo|region) *\]", r"anchors[ \t]*=")
+]
+FIRST_LINE = re.compile(r"^[ \t]*[^#;\s].*", re.MULTILINE)
 
 
 class Darknet(Framework):
     def recognises(self, path: Path, text: str) -> bool:
-        return bool(HEAD.search(text))
+        """An edit may spoil any one mark, and any one alone is found in other programs' settings."""
+        first = FIRST_LINE.search(text)
+        is_quoted = ".cfg" not in path.name.lower() and not (first and "[net" in first[0].lower())
+        return not is_quoted and sum(bool(mark.search(text)) for mark in MARKS) >= 2
+
+    def is_dataset_spec(self, path: Path, text: str) -> bool:
+        return path.suffix.lower() == ".data"
+
+    def dataset_specs(self, path: Path, text: str) -> list[Path]:
+        counts = re.findall(r"^[ \t]*classes[ \t]*=[ \t]*(\d{1,9})", text, re.MULTILINE)
+        return likely_specs(path, data_files_near(path), int(counts[-1]) if counts else 0)
 
     def open(self, path: Path, text: str, settings: Settings, texts: Texts) -> Model:
         if settings.resize == "keep-ratio":
@@ -88,20 +103,22 @@ class DarknetConfig(Editable):
             raise AnchorError(f"{self.path}: the edit did not read back as intended, so nothing was written")
         return text
 
-    def find_weights(self) -> Path | None:
-        named = re.compile(re.escape(self.path.stem) + WEIGHTS_ENDING, re.IGNORECASE)
-        homes = [self.path.parent, Path(), self.path.parent / ".."]
-        backups = [data.find("backup") for data in data_files_near(self.path)]
-        folders = [*homes, *(home / "backup" for home in homes), *filter(None, backups)]
+    def find_weights(self, name: Path, data: Sequence[Path]) -> Path | None:
+        named = re.compile(re.escape(name.stem) + WEIGHTS_ENDING, re.IGNORECASE)
+        inside_data = [path / "any" if path.is_dir() else path for path in data]
+        homes = [name.parent, Path(), name.parent / "..", *(path.parent for path in inside_data)]
+        specs = [spec for path in (name, *inside_data) for spec in data_files_near(path)]
+        backups = [place for spec in specs for place in spec.places("backup")]
+        folders = dict.fromkeys([*homes, *(home / "backup" for home in homes), *backups])
         for folder in filter(os.path.isdir, folders):
             for path in sorted(folder.glob("*.*")):
                 if named.fullmatch(path.name):
-                    return Path(os.path.normpath(path))
+                    return relative(real(folder) / path.name)
         return None
 
     def faults(self) -> list[Finding]:
         net, *layers = self._sections
-        return [*size_faults(net, layers, self.heads), *head_faults(self.heads)]
+        return [*size_faults(net, layers, self.heads), *route_faults(layers), *head_faults(self.heads)]
 
     def _rest(self) -> list[tuple[str, dict[str, str]]]:
         return [

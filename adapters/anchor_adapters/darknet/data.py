@@ -42,17 +42,19 @@ class DataFile:
         return line.split(" #")[0].split("\t#")[0].split(" ;")[0].strip()
 
     def find(self, key: str, *, moved: bool = True) -> Path | None:
+        return next(filter(os.path.isfile, self.places(key, moved=moved)), None)
+
+    def places(self, key: str, *, moved: bool = True) -> list[Path]:
         """Darknet takes relative paths from the folder it runs in, which we may not be in."""
         written = as_path(self.written(key))
         # If this file lies outside the working directory, namesakes there are likely another dataset's.
         roots = around(self.path)
         is_below = Path.cwd() in Path(os.path.abspath(self.path)).parents
         roots.insert(0 if is_below else len(roots), Path())
-        exists = os.path.isdir if key == "backup" else os.path.isfile
         places = [root / written for root in roots]
         if moved:
             places += relocations(written, roots[:2])[:-2]
-        return next(filter(exists, places), None) if written.parts else None
+        return places if self.written(key) else []
 
     @property
     def classes(self) -> int:

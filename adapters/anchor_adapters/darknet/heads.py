@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from anchor_adapters.darknet.syntax import Section
 from anchor_core import Finding, Level, Pair
@@ -13,12 +14,13 @@ HEAD_NAMES = ("yolo", "Gaussian_yolo", "region")
 BOX_VALUES = {"yolo": 4, "Gaussian_yolo": 8}
 MIN_ANCHOR_VALUE = 1e-3
 STRIDED = {"convolutional", "conv", "maxpool", "max", "local_avgpool", "local_avg", "local"}
+# `scale_channels` or a route restores a grid after these.
+NO_GRID = set("avgpool avg connected conn softmax soft implicit implicit_add implicit_mul".split())
 SAME_SIZE = {
     *HEAD_NAMES,
+    *NO_GRID,
     *"shortcut dropout batchnorm activation logistic l2norm normalization lrn".split(),
     *"conv_lstm crnn history empty silence contrastive cost".split(),
-    # These have no grid, and `scale_channels` or a route restores one after them.
-    *("avgpool", "avg", "connected", "conn", "softmax", "soft", "implicit", "implicit_add", "implicit_mul"),
 }
 MAX_STRIDE_PX = 4096
 
@@ -125,6 +127,23 @@ def size_faults(net: Section, layers: Sequence[Section], heads: Sequence[Head]) 
             yield Finding("size", f"{net.place(key)}: {problem}", stops_training=True)
 
 
+def route_faults(layers: Sequence[Section]) -> Iterator[Finding]:
+    """A route stacks its layers, so they must share a grid."""
+    strides_px = layer_strides_px(layers)
+    has_grids = not any(layer.name in NO_GRID for layer in layers)
+    for index, layer in enumerate(layers):
+        sources = [int(source) for source in layer.numbers("layers")] if layer.name == "route" else []
+        if not all(-index <= source < index for source in sources):
+            problem = "[route] needs `layers` to name earlier layers"
+        elif has_grids and len(joined_px := {strides_px[:index][source] for source in sources}) > 1:
+            problem = (
+                f"this joins strides {min(joined_px):g} and {max(joined_px):g}: name layers of one stride"
+            )
+        else:
+            continue
+        yield Finding("route", f"{layer.place('layers')}: {problem}", stops_training=True)
+
+
 def head_faults(heads: Sequence[Head]) -> Iterator[Finding]:
     for head in heads:
         needed = head.filters(len(head.mask))
@@ -136,13 +155,15 @@ def head_faults(heads: Sequence[Head]) -> Iterator[Finding]:
                 if option.key in ("anchors", "mask", "num", "filters"):
                     where = f"{section.path}:{option.line}"
                     problem = f"this second `{option.key}` has no effect, as the first wins"
-                    yield Finding("idle", f"{where}: {problem}")
+                    yield Finding("idle", f"{where}: {problem}", {"value": option.value})
     masked = [head for head in heads if head.section.name != "region"]
     others = [head for head in masked if head.listed_px != masked[0].listed_px]
     if others:
         where = others[0].section.place("anchors")
         problem = "the heads' lists differ, so they disagree on a box's best anchor"
-        yield Finding("lists", f"{where}: {problem}", is_mended_by_edit=True)
+        columns = zip_longest(*(head.listed_px for head in masked))
+        differing = {"pairs": [pairs for pairs in columns if len(set(pairs)) > 1]}
+        yield Finding("lists", f"{where}: {problem}", differing, is_mended_by_edit=True)
     for index, (w, h) in enumerate(masked[0].listed_px if masked else ()):
         if not any(index in head.mask for head in masked):
             where = masked[0].section.place("mask")

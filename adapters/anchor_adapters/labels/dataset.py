@@ -21,6 +21,7 @@ class ReadOptions:
     image_sizes: bool = True
     include_ignored: bool = False
     progress: Callable[[int, int], None] = lambda done, total: None
+    runs_code: bool = True  # a dataset class that we do not know may be imported and built
 
 
 @dataclass(frozen=True)

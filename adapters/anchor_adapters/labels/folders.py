@@ -25,7 +25,7 @@ OWN_LISTS = [
     f"{place}{name}.txt" for name in ("train", "trainval") for place in ("", "(.*/)?imagesets/main/")
 ]
 OTHER_LIST = re.compile(r".*/(\w+_)?train(val|20\d\d)?\.txt", re.IGNORECASE)
-PROBES = 200
+PROBES, MAX_DEPTH = 200, 100
 NEARLY_ALL = 0.9
 NOT_A_LABEL = re.compile(
     r"(?i)(classes|labels|readme.*|licen[cs]e.*|(autosplit_)?(train|val|valid|test))\.txt"
@@ -65,6 +65,8 @@ def walk(folder: Path, *, skip_held_out: bool = False) -> list[str]:
     files: list[str] = []
     seen = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
+        if parent[len(str(folder)) :].count(os.sep) > MAX_DEPTH:
+            raise AnchorError(f"{folder}: over {MAX_DEPTH} folders deep: give the labels' own folder")
         real = os.path.realpath(parent)
         if real in seen:
             folders.clear()

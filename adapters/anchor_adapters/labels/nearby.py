@@ -1,11 +1,12 @@
 """Finding the dataset that goes with a config, where neither file names the other."""
 
 import math
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Callable, Protocol, TypeVar
 
-from anchor_adapters.files import relative
+from anchor_adapters.files import real, relative
 from anchor_core import AnchorError
 
 
@@ -36,9 +37,10 @@ def load_nearby(
     above = [relative(up.parent) for up in list(config.absolute().parents)[:2] if up.name == config_folder]
     found: dict[Path, D] = {}
     for root in dict.fromkeys([config.parent, Path(), *above]):
-        for path in (path for pattern in patterns for path in sorted(root.glob(pattern))):
+        paths = (path for pattern in patterns for path in sorted(root.glob(pattern)))
+        for path in filter(os.path.isfile, paths):
             try:
-                found.setdefault(path.resolve(), load(path))
+                found.setdefault(real(path), load(path))
             except (AnchorError, OSError):
                 continue  # other programs use these suffixes too
     return list(found.values())
@@ -56,7 +58,7 @@ def choose_dataset(config: Path, what: str, nearby: Sequence[D], classes: int) -
     usable = [data for data in nearby if _distance(data) < nearest and data.training_paths(moved=True)]
     usable += exact
     usable = [data for data in usable if data.classes == classes] or usable
-    if len({tuple(path.resolve() for path in data.training_paths(moved=True)) for data in usable}) == 1:
+    if len({tuple(map(real, data.training_paths(moved=True))) for data in usable}) == 1:
         return usable[0]
     if usable:
         listed = "".join(f"\n  {data.path}" for data in usable)
@@ -66,3 +68,11 @@ def choose_dataset(config: Path, what: str, nearby: Sequence[D], classes: int) -
         f"{config}: found no {what} whose training images exist. Give the dataset with --data"
         + (f", or correct the path in one of these:{listed}" if nearby else "")
     )
+
+
+def likely_specs(config: Path, nearby: Sequence[D], classes: int) -> list[Path]:
+    """The one that would be chosen or, as where the images are absent, all that might be."""
+    try:
+        return [choose_dataset(config, "", nearby, classes).path]
+    except AnchorError:
+        return [data.path for data in nearby if data.classes == classes]

@@ -139,14 +139,19 @@ class MmdetConfig(Editable):
             f"no edit that we know changes only the anchors, so nothing was written. Set:{wanted}"
         )
 
-    def find_weights(self) -> Path | None:
-        work_dir = self.tree.get("work_dir") or f"work_dirs/{self.path.stem}"
+    def find_weights(self, name: Path, data: Sequence[Path]) -> Path | None:
+        work_dirs = filter(None, [self.tree.get("work_dir"), f"work_dirs/{name.stem}"])
+        folders = [root / str(work_dir) for work_dir in work_dirs for root in (Path(), *around(name))]
         # A config inside a work_dir is the copy that goes with the checkpoints there.
-        folders = [root / work_dir for root in (Path(), *around(self.path))]
-        if (self.path.parent / "last_checkpoint").exists():
-            folders.append(self.path.parent)
-        beside = self.path.parent.glob(f"{self.path.stem}.pth")
+        if (name.parent / "last_checkpoint").exists():
+            folders.append(name.parent)
+        beside = filter(Path.exists, [name.with_suffix(".pth")])
         return next(chain(beside, *(sorted(folder.glob("*.pth")) for folder in folders)), None)
+
+    @property
+    def data_settings(self) -> object:  # type: ignore[override]
+        with self._named_errors():
+            return [{**leaf, "pipeline": None} for leaf, _ in self._leaves("train_dataloader")]
 
     def _leaves(self, loader: str) -> list[tuple[Tree, list[Tree]]]:
         dataset = (self.tree.get(loader) or {}).get("dataset")

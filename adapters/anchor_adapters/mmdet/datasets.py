@@ -60,6 +60,8 @@ def leaves(dataset: Tree, after: Sequence[Tree] = ()) -> Iterator[tuple[Tree, li
 def read_leaf(leaf: Tree, config_path: Path, config: Tree, options: ReadOptions) -> Dataset:
     name = kind(leaf)
     if (name not in COCO_STYLE and name not in VOC_STYLE) or leaf.get("indices") is not None:
+        if not options.runs_code:
+            raise AnchorError(f"only running its code would read its {name}: give the labels with --data")
         return build_and_read(leaf, config, options)
     data_root = as_path(str(leaf.get("data_root") or ""))
     written = data_root / as_path(str(leaf.get("ann_file", "")))

@@ -47,17 +47,19 @@ def _idle_overrides(head: Head, source: ConfigSource, name: str) -> Iterator[Fin
     generator, place = head.generator, dotted(head.generator_path)
     for path, node in walk(head.config["model"], ("model",)):
         if str(path[-1]).endswith(("anchor_generator", "prior_generator")) and not kind(node):
-            yield Finding("idle", f"{name}: {dotted(path)} has no effect: use {place}")
+            yield Finding("idle", f"{name}: {dotted(path)} has no effect: use {place}", {"value": node})
     variable = head.config.get("anchors")
     if variable is not None and plain(variable) != plain(generator.get("base_sizes")):
         for found in source.find_all(("anchors",)):
             where = f"{name}:{found.node.lineno}"
-            yield Finding("idle", f"{where}: this variable has no effect, as it does not reach {place}")
+            problem = f"this variable has no effect, as it does not reach {place}"
+            yield Finding("idle", f"{where}: {problem}", {"value": plain(variable)})
     for key, value in generator.items():
         for found in source.find_all((*head.generator_path, key)):
             where = f"{name}:{found.node.lineno}"
             if key == "basesize_ratio_range" and generator.get("min_sizes"):
                 yield Finding("idle", f"{where}: `{key}` has no effect beside `min_sizes`", is_fault=False)
             with suppress(ValueError, TypeError):  # only a literal can be compared
-                if plain(ast.literal_eval(found.node)) != plain(value):
-                    yield Finding("idle", f"{where}: this `{key}` has no effect, as {value} overrides it")
+                if (written := plain(ast.literal_eval(found.node))) != plain(value):
+                    problem = f"this `{key}` has no effect, as {value} overrides it"
+                    yield Finding("idle", f"{where}: {problem}", {"value": written})

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from anchor_adapters.framework import UnknownAnchors
 from anchor_adapters.mmdet.tree import Tree, kind, pair
 from anchor_core import AnchorError, Family, FreePairs, Level, Pair, anchor_counts
 from anchor_core.anchors.scales import Cell, ScalesRatios, octave
 from anchor_core.anchors.ssd import SsdSizes
-from anchor_core.errors import NoAnchors
 
 MAX_LEVELS, MAX_PER_AXIS, MAX_VALUE = 10, 16, 100_000
 # The first level's minimum and maximum, in percent of the input, by input size and the range's lower end.
@@ -32,7 +32,7 @@ def read_family(generator: Tree) -> Family:
         cell = Cell(generator.get("scale_major", True), centres_px)
         return SsdSizes(strides_px, min_sizes_px, max_sizes_px, ratios, not legacy, cell)
     if name not in ("AnchorGenerator", "LegacyAnchorGenerator"):
-        raise NoAnchors(f"we do not model {name}, so nothing was changed")
+        raise UnknownAnchors(f"we do not model {name}, so nothing was changed")
 
     bases_px = _positive("base_sizes", _sorted(generator, generator.get("base_sizes") or _strides(generator)))
     offset, is_octave = generator.get("center_offset", 0), generator.get("scales") is None

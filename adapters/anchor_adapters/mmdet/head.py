@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from anchor_adapters.editing.python_source import KeyPath
+from anchor_adapters.framework import UnknownAnchors
 from anchor_adapters.mmdet.generators import generator_values, read_family
 from anchor_adapters.mmdet.tree import Tree, at, dotted, kind, walk
 from anchor_core import AnchorError, Family, Rule, anchor_counts
@@ -40,10 +41,13 @@ class Head:
         if not paths:
             name = kind(config["model"])
             if name == "Detectron2Wrapper":
-                raise NoAnchors("it wraps a Detectron2 model, whose anchors we do not model")
+                raise UnknownAnchors("it wraps a Detectron2 model, whose anchors we do not model")
+            for path, node in walk(config["model"], ("model",)):
+                if path[-1] == "anchor_generator" and kind(node) and "Point" not in kind(node):
+                    raise UnknownAnchors(f"we do not model {kind(node)}, the type of {dotted(path)}")
             raise NoAnchors(f"{name} is anchor-free here: the config has no anchor generator to fit")
         if len(paths) > 1:
-            raise NoAnchors(
+            raise UnknownAnchors(
                 f"it has several anchor generators, and we fit one: {', '.join(map(dotted, paths))}"
             )
         return cls(config, paths[0])

@@ -8,11 +8,14 @@ import sys
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from anchor_adapters.files import real, relative, stand_in, whole_paths
+from anchor_adapters.mmdet.recognising import refuse_program
 from anchor_adapters.mmdet.tree import Tree
-from anchor_core.errors import AnchorError, MissingTool
+from anchor_core.errors import AnchorError, BadOption, MissingTool
 
 
 def resolve(
@@ -27,16 +30,21 @@ def resolve(
             "use the environment that you train in, or install this package's `mmdet` extra"
         ) from error
     if not all("=" in option for option in cfg_options):
-        raise AnchorError("--cfg-options takes KEY=VALUE, as in tools/train.py")
+        raise BadOption("--cfg-options takes KEY=VALUE, as in tools/train.py")
     if path.suffix != ".py":  # a backup, which mmengine would refuse by its name
         path = path.with_name(f"{path.name.replace('.', '_')}.py")
+    texts = {**(other_texts or {}), **dict.fromkeys(whole_paths(path), text)}
     try:
-        with _served(engine, {**(other_texts or {}), path.resolve(): text}), redirect_stdout(sys.stderr):
+        with _served(engine, texts), redirect_stdout(sys.stderr):
             config = engine.Config.fromfile(str(path), import_custom_modules=False)
             options = argparse.Namespace()
             engine.DictAction([], "values")(None, options, list(cfg_options))
             config.merge_from_dict(options.values)
             tree: Tree = config.to_dict()
+    except MissingTool as error:
+        raise MissingTool(f"{path}: {error}") from error
+    except AnchorError:
+        raise
     except (Exception, SystemExit) as error:  # the config is the user's program, and may raise anything
         raise AnchorError(f"{_place(error, path)}: mmengine cannot load it: {one_line(error)}") from error
     return tree
@@ -44,21 +52,43 @@ def resolve(
 
 @contextmanager
 def _served(engine: Any, texts: Mapping[Path, str]) -> Iterator[None]:
-    """Have mmengine see these texts at these paths, so that an edit is checked with nothing written."""
+    """Have mmengine see these texts at these paths, with nothing written, and open no program."""
 
-    def open_served(name: str, *arguments: Any, **options: Any) -> Any:
-        if Path(name).resolve() in texts:
-            return io.StringIO(texts[Path(name).resolve()].lstrip("\ufeff"), newline=None)
-        return open(name, *arguments, **options)
+    def open_served(name: str, mode: str = "r", **options: Any) -> Any:
+        if mode != "r":
+            return open(name, mode, **options)
+        if (text := stand_in(Path(name), texts)) is None:
+            text = Path(name).read_text(**options)
+        else:
+            text = text.lstrip("\ufeff")
+        refuse_program(relative(name), text)
+        return io.StringIO(text, newline=None)
 
     check_file_exist = engine.check_file_exist
-    engine.open = open_served
-    engine.check_file_exist = lambda name: Path(name).resolve() in texts or check_file_exist(name)
+    ours = {
+        "check_file_exist": lambda name: stand_in(Path(name), texts) is not None or check_file_exist(name),
+        # mmengine's own two need `pkg_resources`, which new environments lack.
+        "is_installed": lambda package: bool(_package_folder(package)),
+        "get_installed_path": _package_folder,
+    }
+    theirs = {name: getattr(engine, name) for name in ours}
+    vars(engine).update(ours, open=open_served)
     try:
         yield
     finally:
-        engine.check_file_exist = check_file_exist
+        vars(engine).update(theirs)
         del engine.open
+
+
+def _package_folder(package: str) -> str:
+    spec = find_spec(package)
+    if not (spec and spec.origin):
+        raise MissingTool(
+            f"a base config is in `{package}`, which is not installed here: use the environment that you "
+            f"train in, or give pre-commit's hook "
+            f"`additional_dependencies: [mmengine-lite, packaging, {package}]`"
+        )
+    return str(Path(spec.origin).parent)
 
 
 def one_line(error: BaseException) -> str:
@@ -71,7 +101,7 @@ def _place(error: BaseException, path: Path) -> str:
     for frame, number in traceback.walk_tb(error.__traceback__):
         if frame.f_code.co_name in ("_file2dict", "_parse_lazy_import"):
             running = Path(frame.f_locals["filename"])
-            path = path if running.resolve() == path.resolve() else running
+            path = path if real(running) == real(path) else relative(running)
         if frame.f_code.co_name == "<module>" and line is None:
             line = number
     return f"{path}:{line}" if line else str(path)

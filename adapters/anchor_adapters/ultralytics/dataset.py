@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from anchor_adapters.editing.yaml_document import Document
-from anchor_adapters.files import as_path
+from anchor_adapters.files import as_path, read_config
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.labels.folders import walk
 from anchor_adapters.labels.formats import yolo
@@ -24,6 +25,7 @@ from anchor_core import AnchorError
 
 USUAL_PLACES = ("*.y*ml", "data/*.y*ml", "*/data.y*ml", "data/*/*.y*ml", "datasets/*/*.y*ml")
 MISREAD = (yolo.DECIMAL_COMMA, yolo.SIXTH_COLUMN, yolo.UPPER_SUFFIX)  # by every trainer here
+TRAINING_KEY = re.compile(r"""\btrain["']?[ \t]*:""")
 SETTINGS_HOMES = ("~/.config", "~/Library/Application Support", "~/AppData/Roaming")
 
 
@@ -109,8 +111,16 @@ class DatasetYaml:
 
 
 def find_dataset(model: Path, classes: int) -> DatasetYaml:
-    nearby = load_nearby(model, "models", USUAL_PLACES, DatasetYaml)
-    return choose_dataset(model, "dataset YAML", nearby, classes)
+    return choose_dataset(model, "dataset YAML", datasets_near(model), classes)
+
+
+def datasets_near(model: Path) -> list[DatasetYaml]:
+    def load(path: Path) -> DatasetYaml:
+        if not TRAINING_KEY.search(read_config(path)):  # parsing every YAML of a large project takes seconds
+            raise AnchorError(f"{path} names no training split")
+        return DatasetYaml(path)
+
+    return load_nearby(model, "models", USUAL_PLACES, load)
 
 
 def _datasets_dirs() -> list[Path]:

@@ -4,29 +4,67 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
+import yaml
+
 from anchor_adapters.checkpoints import FOREIGN_CONTENT, HALF_PRECISION, Checkpoint
 from anchor_adapters.editing.yaml_document import Document
-from anchor_adapters.files import read_config
-from anchor_adapters.framework import DEFAULT_IMGSZ, Framework, Model, Settings, Texts, Trained
+from anchor_adapters.files import Texts, checked_config, read_config, whole_paths
+from anchor_adapters.framework import DEFAULT_IMGSZ, Framework, Model, Settings, Trained, UnknownAnchors
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
+from anchor_adapters.labels.nearby import likely_specs
 from anchor_adapters.ultralytics.anchor_free import AnchorFreeConfig
 from anchor_adapters.ultralytics.config import Yolov5Config
-from anchor_adapters.ultralytics.dataset import DatasetYaml
-from anchor_adapters.ultralytics.layers import HeadLayer
-from anchor_adapters.ultralytics.rows import buffer_levels
+from anchor_adapters.ultralytics.dataset import TRAINING_KEY, DatasetYaml, datasets_near
+from anchor_adapters.ultralytics.layers import HeadLayer, head_strides_px, is_layer
+from anchor_adapters.ultralytics.rows import SIZE_PATTERN, buffer_levels
 from anchor_core import AnchorError, same_anchors
-from anchor_core.errors import NotAConfig
+from anchor_core.errors import BadOption, NotAConfig
 
-MODEL = re.compile(r"^head:\s.*?\[\s*nc\b", re.MULTILINE | re.DOTALL)
+# The key, and then a list of lists in any style, or an alias.
+LAYERS = re.compile(r"""\b(backbone|head)["']?[ \t]*:\s*(\*|([&!]\S*\s+)?[-\[]\s*[-\[&*!])""")
 SCALE_LETTER = re.compile(r"(?<=\d)[nsmblx](?=u?6?u?(-|$))")
 
 
 class Ultralytics(Framework):
     def recognises(self, path: Path, text: str) -> bool:
-        return bool(MODEL.search(text))
+        if not LAYERS.search(re.sub(r"(?<!\S)#.*", "", text)) and not LAYERS.search(text):
+            return False
+        try:
+            values = Document(path, checked_config(path, text)).values
+        except AnchorError:
+            return "anchors" in text or ("backbone" in text and "head" in text)
+        parts = [values[key] for key in ("backbone", "head") if isinstance(values.get(key), list)]
+        return any(is_layer(row) for rows in parts for row in rows)
+
+    def sources(self, path: Path, settings: Settings) -> set[Path]:
+        return whole_paths(path) | (whole_paths(Path(settings.hyp)) if settings.hyp else set())
+
+    def is_dataset_spec(self, path: Path, text: str) -> bool:
+        return bool(TRAINING_KEY.search(text))
+
+    def dataset_specs(self, path: Path, text: str) -> list[Path]:
+        count = re.search(r"""\bnc["']?[ \t]*:[ \t]*(\d{1,9})""", text)
+        return likely_specs(path, datasets_near(path), int(count[1]) if count else 0)
+
+    def meaning(self, text: str) -> object:
+        """The comment with the input size is a setting."""
+        try:
+            values: object = list(map(repr, yaml.parse(text.encode("utf-8", "replace"), yaml.SafeLoader)))
+        except yaml.YAMLError:
+            values = super().meaning(text)
+        return values, SIZE_PATTERN.findall(text)
+
+    def needed(self, path: Path, text: str, settings: Settings) -> Settings:
+        """Strides are for layers that we do not know."""
+        with suppress(AnchorError):
+            model = Document(path, text)
+            if not HeadLayer.of(model).takes(settings.strides) or not head_strides_px(model)[1]:
+                return replace(settings, strides=())
+        return settings
 
     def open(self, path: Path, text: str, settings: Settings, texts: Texts) -> Model:
         model = Document(path, text)
@@ -39,7 +77,12 @@ class Ultralytics(Framework):
             )
         if "head" not in model.values:
             raise NotAConfig(f"{model.path} is not a model: it has no `backbone` and `head`")
-        if HeadLayer.of(model).has_anchors:
+        head = HeadLayer.of(model)
+        if settings.strides and not head.takes(settings.strides):
+            raise BadOption(f"{path}: its head has {head.inputs} inputs: give --strides one for each level")
+        if head.has_rows:
+            raise UnknownAnchors(f"{model.place('head')}: move the head's anchors to an `anchors` key")
+        if head.has_anchors:
             hyp = Path(settings.hyp) if settings.hyp else None
             return Yolov5Config(model, settings.imgsz, hyp, settings.strides)
         return AnchorFreeConfig(model, settings.imgsz or DEFAULT_IMGSZ, settings.strides)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,15 +30,30 @@ USUAL_STRIDES_PX = ([16, 32], [8, 16, 32], [4, 8, 16, 32], [8, 16, 32, 64])
 class HeadLayer:
     module: str
     arguments: list[Any]
+    inputs: int
 
     @classmethod
     def of(cls, model: Document) -> HeadLayer:
-        _, module, arguments = _layers(model)[-1]
-        return cls(module, arguments)
+        sources, module, arguments = _layers(model)[-1]
+        return cls(module, arguments, len(sources))
 
     @property
     def has_anchors(self) -> bool:
         return "anchors" in self.arguments
+
+    @property
+    def has_rows(self) -> bool:
+        """Anchors written out in its arguments."""
+        second = self.arguments[1] if len(self.arguments) > 1 else None
+        return isinstance(second, list) and any(isinstance(row, list) for row in second)
+
+    def takes(self, strides_px: Sequence[float]) -> bool:
+        """Half of the inputs may be auxiliary."""
+        return self.inputs in (len(strides_px), 2 * len(strides_px))
+
+
+def is_layer(row: Any) -> bool:
+    return isinstance(row, list) and len(row) == 4 and isinstance(row[2], str) and isinstance(row[3], list)
 
 
 def head_strides_px(model: Document) -> tuple[list[float], list[str]]:
@@ -96,8 +112,7 @@ def _layers(model: Document) -> list[tuple[list[int], str, list[Any]]]:
         rows: Any = model.values.get(part)
         rows = rows if isinstance(rows, list) and rows else [rows]
         for row in rows:
-            fits = isinstance(row, list) and len(row) == 4 and isinstance(row[3], list)
-            sources = (row[0] if isinstance(row[0], list) else [row[0]]) if fits else []
+            sources = (row[0] if isinstance(row[0], list) else [row[0]]) if is_layer(row) else []
             if not sources or not all(isinstance(source, int) for source in sources):
                 raise model.error(
                     part, f"`{part}` needs rows of [from, number, module, args], not {row!s:.60}"

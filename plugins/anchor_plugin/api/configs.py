@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from anchor_adapters.files import PathLike, Paths, as_paths
-from anchor_adapters.framework import NO_HOOK, Editable, Model, Settings, Texts
-from anchor_adapters.registry import is_checkpoint, open_model, read_checkpoint
+from anchor_adapters.files import PathLike, Paths, as_paths, peek
+from anchor_adapters.framework import NO_HOOK, Editable, Model, Settings
+from anchor_adapters.registry import differ_in_comments_alone, is_checkpoint, open_model, read_checkpoint
 from anchor_core import AnchorError, Level, Mode, Recipe
 from anchor_core.anchors.presets import PRESETS
 from anchor_core.errors import BadOption, NotAConfig
@@ -20,9 +19,10 @@ from anchor_plugin.judging import judge, training_data
 from anchor_plugin.options import checked, file_errors, pick, refuse_idle, require_recipe
 from anchor_plugin.render.for_programs import unified_diff
 from anchor_plugin.results import Advice, Review, Verdict, Written
-from anchor_plugin.reviewing.changes import Revision, require_configs
-from anchor_plugin.reviewing.compare import compare, compare_with_checkpoint
-from anchor_plugin.writing import write_edit
+from anchor_plugin.reviewing.compare import Data, compare, compare_with_checkpoint, excused
+from anchor_plugin.reviewing.gate import Gate
+from anchor_plugin.reviewing.versions import Version, open_both
+from anchor_plugin.writing import Destination
 
 
 @checked
@@ -85,13 +85,14 @@ def check(
         seed: For the search.
         include_ignored: Count difficult, crowd and ignored boxes.
         resize: Darknet: "letterbox", as pjreddie's fork does, or "stretch".
-        imgsz: Model YAML: the training size. The default is 640.
+        imgsz: Model YAML: the training size. The default is the size in its comment, or else 640.
         hyp: Model YAML: YOLOv5's hyperparameter file.
         strides: Model YAML: the heads' strides, where it has layers that we do not know.
         cfg_options: MMDetection: "key=value" overrides, as in tools/train.py.
         skip_transform: MMDetection: transforms that leave box sizes alone.
     """
-    return _judge(locals())[1]
+    keywords = locals()
+    return _judge(_open(keywords), keywords)
 
 
 @checked
@@ -116,7 +117,9 @@ def diff(
     skip_transform: Sequence[str] = (),
 ) -> Verdict | Advice:
     """The verdict, with the edit as a unified diff. Writes nothing. The keywords are those of `check`."""
-    model, result = _judge(locals())
+    keywords = locals()
+    model = _open(keywords)
+    result = _judge(model, keywords)
     if not (isinstance(model, Editable) and isinstance(result, Verdict) and result.change):
         return result
     return replace(result, diff=unified_diff(model.path, model.text, model.edit(result.proposal.fitted)))
@@ -150,12 +153,16 @@ def patch(
     `output` is another place to write, and `in_place` edits even a config that has trained weights.
     The other keywords are those of `check`.
     """
-    model, result = _judge(locals())
-    if not (isinstance(model, Editable) and isinstance(result, Verdict)):
+    keywords = locals()
+    model = _open(keywords)
+    if not isinstance(model, Editable):
+        return _judge(model, keywords)
+    destination, result = Destination(model, output), _judge(model, keywords)
+    if not isinstance(result, Verdict):
         return result
     if not result.change:
         return replace(result, unwritten=Path(output) if output else None)
-    edit = write_edit(model, partial(model.edit, result.proposal.fitted), output, in_place=in_place)
+    edit = destination.write(partial(model.edit, result.proposal.fitted), as_paths(data), in_place=in_place)
     return replace(result, diff=edit.diff, edit=edit, next_step=model.next_step(edit.path, result.datasets))
 
 
@@ -167,24 +174,28 @@ def hook(config: PathLike, *, output: PathLike | None = None) -> Written:
     if not isinstance(model, Editable):
         raise AnchorError(NO_HOOK)
     # Earlier checkpoints hold no record, so they keep the config's anchors and stay right.
-    return write_edit(model, model.with_hook, output, in_place=True)
+    return Destination(model, output).write_same_anchors(model.with_hook)
 
 
-def open_with(path: Path, settings: Settings, texts: Texts | None = None) -> Model:
+def open_with(path: Path, settings: Settings) -> Model:
     """A model that takes every setting that was given."""
-    model = open_model(path, settings, texts)
+    model = open_model(path, settings)
     refuse_idle(settings, model.takes, model.kind)
     return model
 
 
-def _judge(keywords: Mapping[str, Any]) -> tuple[Model, Verdict | Advice]:
-    model, recipe = open_with(Path(keywords["config"]), pick(Settings, keywords)), pick(Recipe, keywords)
+def _open(keywords: Mapping[str, Any]) -> Model:
+    return open_with(Path(keywords["config"]), pick(Settings, keywords))
+
+
+def _judge(model: Model, keywords: Mapping[str, Any]) -> Verdict | Advice:
+    recipe = pick(Recipe, keywords)
     if model.anchors:
         require_recipe(recipe, model.anchors)
     else:
         refuse_idle(recipe, (), model.kind)
     datasets = training_data([model], as_paths(keywords["data"]), keywords["include_ignored"])
-    return model, judge(model, datasets, recipe, force=keywords["force"])
+    return judge(model, datasets, recipe, force=keywords["force"])
 
 
 @checked
@@ -211,11 +222,21 @@ def review(
         if data:
             raise BadOption("--data does not apply to a checkpoint: leave it out")
         return compare_with_checkpoint(open_with(first, settings), second)
-    for path in (first, second):
-        if path.suffix != ".yaml":  # which may be a stock name
-            path.stat()
-    open_old, open_new = (partial(open_with, path, settings) for path in (first, second))
-    return compare(str(second), open_old, open_new, as_paths(data))
+    before, after = open_both(Version(first, settings), Version(second, settings))
+    for error in (before.error, after.error):
+        if isinstance(error, NotAConfig):
+            raise error
+    if models := [each.model for each in (after, before) if each.model]:
+        refuse_idle(settings, [name for model in models for name in model.takes], models[0].kind)
+    result = compare(str(second), before, after, Data(as_paths(data)))
+    return excused(result) if result.failed and _is_comment_edit(first, second) else result
+
+
+def _is_comment_edit(old: Path, new: Path) -> bool:
+    if not (old.is_file() and new.is_file() and old.parent.samefile(new.parent)):  # which has their bases
+        return False
+    texts = peek(old), peek(new)
+    return texts[0] != texts[1] and differ_in_comments_alone(new, *texts)
 
 
 @checked
@@ -224,6 +245,8 @@ def review_since(
     base: str,
     configs: Sequence[PathLike] = (),
     *,
+    exclude: Sequence[PathLike] = (),
+    pre_commit: bool = False,
     data: Paths = (),
     resize: Mode | None = None,
     imgsz: int | None = None,
@@ -232,24 +255,12 @@ def review_since(
     cfg_options: Sequence[str] = (),
     skip_transform: Sequence[str] = (),
 ) -> list[Review]:
-    """Review `configs`, or every detector config that is affected, against the git revision `base`.
+    """Review `configs`, or every affected detector config, against where HEAD left the git revision `base`.
 
-    The keywords are as in `check`.
+    `exclude` waives the files or folders that match these patterns. With `pre_commit`, `configs` are the
+    files that it passes to a hook. The other keywords are as in `check`, each for the configs that take it.
     """
-    settings, revision, paths = pick(Settings, locals()), Revision(base), as_paths(configs)
-    for path in paths:
-        path.stat()
-    require_configs(paths)
-    then = revision.texts()
-
-    def as_it_was(path: Path) -> Model | None:
-        with suppress(NotAConfig):
-            if old := revision.name_of(path):
-                return open_with(old, settings, then)
-        return None
-
-    reviews = [
-        compare(str(path), partial(as_it_was, path), partial(open_with, path, settings), as_paths(data))
-        for path in paths or revision.affected_configs()
-    ]
-    return [each for each in reviews if paths or [found.kind for found in each.findings] != ["no anchors"]]
+    settings = pick(Settings, locals())
+    for path in [*as_paths(data), *as_paths(hyp or ())]:
+        path.stat()  # a mistyped option is an error even while no config needs it
+    return Gate(base, settings, as_paths(data), pre_commit=pre_commit).review(as_paths(configs), exclude)

@@ -68,7 +68,7 @@ RESOLVING = (
 CONTEXT = (
     _one("--data", action="append", help=f"{DATA_HELP}; repeat to pool (default: the config's own)"),
     _one("--resize", choices=("letterbox", "stretch"), help="Darknet: pjreddie's fork letterboxes"),
-    _number("--imgsz", help="model YAML: the training size (default: 640)"),
+    _number("--imgsz", help="model YAML: the training size (default: its comment's, or 640)"),
     _one("--hyp", metavar="FILE", help="model YAML: YOLOv5's hyperparameter file"),
     _one("--skip-transform", action="append", metavar="NAME", help="MMDetection: it leaves box sizes alone"),
     *RESOLVING,
@@ -106,7 +106,10 @@ COMMANDS: dict[str, tuple[Any, ...]] = {
     "review": (
         "what an edit did to the anchors (exit 1 if broken or worse)",
         _one("files", nargs="*", help="OLD NEW, or CONFIG CHECKPOINT; with --base, any configs"),
-        _one("--base", metavar="REV", help="compare with this git revision (default: every changed config)"),
+        _one("--base", metavar="REV", help="review every config affected since HEAD left this git revision"),
+        _one(
+            "--exclude", action="append", metavar="PATTERN", help="with --base: waive these files or folders"
+        ),
         _one("--format", choices=("text", "markdown"), help="markdown suits a pull-request comment"),
         *(*CONTEXT, *OUTPUTS),
     ),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import shlex
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ import anchor_plugin as api
 from anchor_adapters.files import to_bytes
 from anchor_core.errors import AnchorError, BadOption
 from anchor_plugin.command.arguments import parse
+from anchor_plugin.options import file_errors
 from anchor_plugin.render.as_json import levels_dict
 from anchor_plugin.render.as_text import edit_text, levels_text, printable, verdict_text
 from anchor_plugin.results import Result, Verdict
@@ -24,6 +26,7 @@ OK, ATTENTION, ERROR, INTERRUPTED = 0, 1, 2, 130
 class Output:
     """The options that say where results go. They are checked before any work is done."""
 
+    @file_errors()
     def __init__(self, options: dict[str, Any], words: Sequence[str]) -> None:
         self.as_json = options.pop("json", False)
         self._report, self._plot = options.pop("report", None), options.pop("plot", None)
@@ -64,8 +67,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except AnchorError as error:
         _say(f"anchor-plugin: {error}", sys.stderr)
         return ERROR
-    except BrokenPipeError:
-        return ERROR
     except KeyboardInterrupt:
         return INTERRUPTED
 
@@ -82,6 +83,8 @@ def _judge(command: str, output: Output, options: dict[str, Any]) -> int:
         elif is_editable and result.diff:
             _say("\n" + edit_text(result.diff, ()), sys.stdout)
     output.draw(result)
+    if is_editable and result.is_unlearnable:
+        return ATTENTION
     if command == "check":
         return ATTENTION if result.change or (is_editable and result.faults) else OK
     return OK if is_editable else ERROR  # an anchor-free model has nothing to edit
@@ -107,7 +110,11 @@ def _fit(output: Output, options: dict[str, Any]) -> int:
 def _review(output: Output, options: dict[str, Any]) -> int:
     files, as_markdown = options.pop("files", []), options.pop("format", "") == "markdown"
     if "base" in options:
-        reviews = api.review_since(configs=files, **options)
+        if options["base"] == "HEAD":  # for `pre-commit run --from-ref`, and before a push
+            options["base"] = os.environ.get("PRE_COMMIT_FROM_REF") or "HEAD"
+        reviews = api.review_since(configs=files, pre_commit="PRE_COMMIT" in os.environ, **options)
+    elif "exclude" in options:
+        raise BadOption("--exclude applies only with --base: leave it out")
     elif len(files) == 2:
         reviews = [api.review(*files, **options)]
     else:

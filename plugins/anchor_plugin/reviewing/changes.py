@@ -1,78 +1,84 @@
-"""The detector configs that differ from a git revision."""
+"""What differs from the commit where this work left a git revision."""
 
 from __future__ import annotations
 
+import io
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
-from anchor_adapters.files import MAX_CONFIG_BYTES, read_config, read_text, relative
-from anchor_adapters.registry import FRAMEWORKS, frameworks_for
+from anchor_adapters.files import from_bytes, real, relative, whole_path
 from anchor_core import AnchorError
 
 
-class Revision:
-    def __init__(self, name: str) -> None:
-        self._top = Path(_git("rev-parse", "--show-toplevel").rstrip("\n"))
-        try:
-            self._commit = _git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}").strip()
-        except AnchorError as error:
-            if name != "HEAD":
-                raise AnchorError(
-                    f"{name} is no git revision here: give --base a branch or a commit"
-                ) from error
-            self._commit = _git("hash-object", "-t", "tree", os.devnull).strip()  # before the first commit
+class Changes:
+    """Paths here are whole ones."""
+
+    def __init__(self, base: str, *, with_untracked: bool) -> None:
+        self.top = real(_line("rev-parse", "--show-toplevel"))
+        self._commit = _merge_base(base)
+        self.tracked = self._files("ls-files", "-z")
+        self.untracked = (
+            self._files("ls-files", "-z", "-o", "--exclude-standard") if with_untracked else set()
+        )
         self.changed = self._files("diff", "--name-only", "--no-renames", "-z", self._commit, "--")
         self._existing = self._files("ls-tree", "-r", "--name-only", "-z", self._commit)
+        self.changed |= self.untracked
         # Each rename is a status, the old name and the new one.
         words = self._words("diff", "--name-status", "-M", "--diff-filter=R", "-z", self._commit, "--")
-        self._renamed = {self._top / new: self._top / old for old, new in zip(words[1::3], words[2::3])}
+        self._renamed = {self.top / new: self.top / old for old, new in zip(words[1::3], words[2::3])}
+        self.texts: dict[Path, str] = {}  # what the changed files held then, of those that were recalled
 
     def name_of(self, path: Path) -> Path | None:
         """What the file was called then, if it was there."""
-        old = self._renamed.get(path.resolve(), path.resolve())
-        return (path if old == path.resolve() else relative(old)) if old in self._existing else None
+        for name in (whole_path(path), real(path)):
+            if name in self._renamed:
+                return relative(self._renamed[name])
+            if name in self._existing:
+                return path
+        return None
 
-    def texts(self) -> dict[Path, str]:
-        """What the changed files held then."""
-        names = {path: path.relative_to(self._top).as_posix() for path in self.changed & self._existing}
-        return {path: _git("show", f"{self._commit}:{name}") for path, name in names.items()}
-
-    def affected_configs(self) -> list[Path]:
-        """Changed configs, and those that take their anchors from a changed file."""
-        suffixes = {path.suffix for path in self.changed}
-        candidates = self.changed | {p for p in self._files("ls-files", "-z") if p.suffix in suffixes}
-        return [relative(path) for path in sorted(candidates) if self._is_affected(path)]
-
-    def _is_affected(self, path: Path) -> bool:
-        if not path.is_file() or path.stat().st_size > MAX_CONFIG_BYTES:
-            return False
-        text = read_text(path)
-        owners = [framework for framework in frameworks_for(path) if framework.recognises(path, text)]
-        return any(framework.sources(path) & self.changed for framework in owners)
+    def recall(self, paths: Iterable[Path]) -> None:
+        """A link held the text of the file that it led to."""
+        wanted = [p for p in paths if p in self.changed and p in self._existing and p not in self.texts]
+        wanted = [path for path in wanted if "\n" not in str(path)]
+        lines = "".join(f"{self._commit}:{path.relative_to(self.top).as_posix()}\n" for path in wanted)
+        answers = io.BytesIO(_git("cat-file", "--batch", "--follow-symlinks", given=lines) if wanted else b"")
+        for path in wanted:
+            *_, kind, size = answers.readline().split()
+            content = answers.read(int(size) + 1)[:-1] if size.isdigit() else b""
+            self.texts[path] = from_bytes(content) if kind == b"blob" else ""
 
     def _files(self, *arguments: str) -> set[Path]:
-        suffixes = tuple({suffix for entry in FRAMEWORKS for suffix in entry.config_suffixes} - {".pt"})
-        return {self._top / name for name in self._words(*arguments) if name.lower().endswith(suffixes)}
+        return {self.top / name for name in self._words(*arguments) if name}
 
     def _words(self, *arguments: str) -> list[str]:
-        return _git("-C", str(self._top), *arguments).split("\0")
+        return os.fsdecode(_git("-C", str(self.top), *arguments)).split("\0")
 
 
-def require_configs(paths: Sequence[Path]) -> None:
-    for path in filter(Path.is_file, paths):
-        if any(
-            each.runs_configs and not each.recognises(path, read_config(path))
-            for each in frameworks_for(path)
-        ):
-            raise AnchorError(f"{path} does not look like a config, so it was not run")
-
-
-def _git(*arguments: str) -> str:
-    done = subprocess.run(["git", *arguments], capture_output=True, check=False)
-    if done.returncode:
+def _merge_base(name: str) -> str:
+    try:
+        commit = _line("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+    except AnchorError as error:
+        if name == "HEAD":
+            return _line("hash-object", "-t", "tree", "--stdin")  # before the first commit
+        raise AnchorError(f"{name} is no git revision here: give --base a branch or a commit") from error
+    try:
+        return _line("merge-base", commit, "HEAD")
+    except AnchorError as error:
         raise AnchorError(
-            f"--base needs a git revision here: {os.fsdecode(done.stderr).strip().splitlines()[0]}"
-        )
-    return done.stdout.decode("utf-8", "surrogateescape")
+            f"{name} and HEAD have no commit in common here: in a shallow clone, run `git fetch --unshallow`"
+        ) from error
+
+
+def _line(*arguments: str) -> str:
+    return os.fsdecode(_git(*arguments)).rstrip("\n")
+
+
+def _git(*arguments: str, given: str = "") -> bytes:
+    done = subprocess.run(["git", *arguments], input=os.fsencode(given), capture_output=True, check=False)
+    if done.returncode:
+        cause = os.fsdecode(done.stderr).strip().partition("\n")[0]
+        raise AnchorError(f"--base needs a git revision here: {cause}")
+    return done.stdout

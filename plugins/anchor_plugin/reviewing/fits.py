@@ -22,8 +22,7 @@ def compare_fits(old: Model | None, new: Model, boxes: Boxes) -> tuple[Side, Sid
     if old.has_placeholders:  # there was no match to lose
         return before, after, sample.boxes, []
     assert before.fit and after.fit
-    findings = POLICY.compare(compare(old_trial, trial), before.fit, after.fit)
-    return before, after, sample.boxes, findings + POLICY.edit_doubts(before.levels, after.levels)
+    return before, after, sample.boxes, POLICY.compare(compare(old_trial, trial), before.fit, after.fit)
 
 
 def _trial(detector: Detector, judge: Rule, sample: Sample) -> Trial:
