@@ -1,0 +1,52 @@
+"""What the runner needs of a model. Arms differ in nothing but their anchors."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from dataset import Split
+
+Anchors = dict[str, Any]  # plain JSON, in the framework's own terms
+
+
+@dataclass
+class Detector(ABC):
+    train: Split
+    val: Split
+    input_px: int
+    weights: Path
+    work: Path  # an empty folder
+    darknet: Path | None = None
+
+    @property
+    @abstractmethod
+    def short_steps(self) -> int:
+        """The length of a screening run."""
+
+    @abstractmethod
+    def write_config(self, anchors: Anchors | None = None) -> Path:
+        """Write the model's config, with these anchors or the stock ones."""
+
+    @abstractmethod
+    def read_anchors(self, config: Path) -> Anchors:
+        """The inverse of `write_config`, also for a config that has been patched."""
+
+    @abstractmethod
+    def usual_anchors(self) -> Anchors:
+        """Ask the tool that this model's users would reach for."""
+
+    @abstractmethod
+    def train_and_detect(self, anchors: Anchors, steps: int, seed: int) -> np.ndarray:
+        """Return rows of image id, x1, y1, x2, y2, score, class for the held-out images, in their pixels."""
+
+    def plugin_options(self) -> list[str]:
+        """What `anchor-plugin` cannot read from the config."""
+        return []
+
+    def autoanchor_fires(self) -> bool | None:
+        """Whether the trainer would refit the stock anchors by itself, if it has such a test."""
+        return None

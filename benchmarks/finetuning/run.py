@@ -1,0 +1,140 @@
+"""Fine-tune a pretrained detector with each arm's anchors, and record its AP. Recorded runs are skipped."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import importlib
+import itertools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import results
+from dataset import Split
+from detectors import Anchors, Detector
+
+MODELS = {
+    "yolov5n": ("yolov5n", "YoloV5n"),
+    "retinanet": ("mmdetection", "RetinaNet"),
+    "faster-rcnn": ("mmdetection", "FasterRCNN"),
+    "yolo-fastest": ("yolo_fastest", "YoloFastest"),
+}
+ARMS = ("stock", "usual", "forced")
+# The frameworks pin old libraries, so the command may well live in another environment.
+PLUGIN = os.environ.get("ANCHOR_PLUGIN", "anchor-plugin")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", choices=MODELS)
+    parser.add_argument("datasets", nargs="+", type=Path, help="folders that convert.py wrote")
+    parser.add_argument("--weights", type=Path, required=True, help="the model's pretrained weights")
+    parser.add_argument("--darknet", type=Path, help="the darknet program, for yolo-fastest")
+    parser.add_argument("--input-px", type=int, default=320, help="the input's side (default: %(default)s)")
+    parser.add_argument("--schedule", type=float, default=1, help="multiple of the model's short run")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    parser.add_argument("--arms", nargs="+", default=ARMS, help=f"{', '.join(ARMS)}, or a name for --anchors")
+    parser.add_argument("--anchors", type=json.loads, help="JSON, as in the results' last column")
+    parser.add_argument("--results", type=Path, default=results.RECORD, help="append new runs here instead")
+    arguments = parser.parse_args()
+    if bool(arguments.anchors) != bool(set(arguments.arms) - set(ARMS)):
+        parser.error("--anchors and a new name in --arms go together")
+    if arguments.model == "yolo-fastest" and not arguments.darknet:
+        parser.error("yolo-fastest needs --darknet")
+    if arguments.input_px <= 0 or arguments.input_px % 32:
+        parser.error("--input-px must be a positive multiple of 32")
+    splits = [folder / f"{part}.json" for folder in arguments.datasets for part in ("train", "val")]
+    for path in (arguments.weights, arguments.darknet, *splits):
+        if path and not path.is_file():
+            parser.error(f"{path} is not a file")
+    return arguments
+
+
+def load_model(name: str, settings: str) -> type[Detector]:
+    """Import one framework only, after the variables that it reads as it loads."""
+    os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLOv5_AUTOINSTALL="false")
+    os.environ.update(YOLO_CONFIG_DIR=settings, YOLOV5_CONFIG_DIR=settings)
+    module, detector = MODELS[name]
+    with contextlib.redirect_stdout(sys.stderr):  # stdout is for results
+        model = getattr(importlib.import_module(f"detectors.{module}"), detector)
+    # One thread keeps a run repeatable. The YOLO packages raise the count on import.
+    if "torch" in sys.modules:
+        sys.modules["torch"].set_num_threads(1)
+        sys.modules["cv2"].setNumThreads(0)
+    return model
+
+
+def forced_anchors(detector: Detector) -> Anchors:
+    config = detector.write_config()
+    patched = config.with_stem("patched")
+    patched.unlink(missing_ok=True)
+    options = ["--data", detector.train.coco_json, "--force", "-o", patched, *detector.plugin_options()]
+    done = subprocess.run([PLUGIN, "patch", config, *options], capture_output=True, text=True, check=False)
+    if done.returncode not in (0, 1) or "Traceback" in done.stderr:  # status 1 is a verdict
+        raise RuntimeError(f"{PLUGIN} failed:\n{done.stderr}")
+    return detector.read_anchors(patched if patched.exists() else config)
+
+
+def anchors_of(arm: str, detector: Detector, setting: results.Row, finished: list[results.Row]) -> Anchors:
+    if arm == "stock":
+        return detector.read_anchors(detector.write_config())
+    if arm == "forced":
+        return forced_anchors(detector)
+    # The usual tools do not all repeat themselves, so the first answer stands for every seed and schedule.
+    for row in finished:
+        if row["arm"] == arm and all(row[column] == str(value) for column, value in setting.items()):
+            return json.loads(row["anchors"])
+    return detector.usual_anchors()
+
+
+def cpu_s() -> float:
+    """Of this process and its finished children, such as Darknet."""
+    return sum(os.times()[:4])
+
+
+def run_arms(detector: Detector, setting: results.Row, arguments: argparse.Namespace) -> None:
+    steps = round(arguments.schedule * detector.short_steps)
+    for seed, arm in itertools.product(arguments.seeds, arguments.arms):
+        finished = results.read(results.RECORD, arguments.results)
+        with contextlib.redirect_stdout(sys.stderr):
+            anchors = anchors_of(arm, detector, setting, finished) if arm in ARMS else arguments.anchors
+        row = setting | {"steps": steps, "seed": seed, "arm": arm}
+        label = " ".join(f"{column}={value}" for column, value in row.items())
+        row["anchors"] = json.dumps(anchors, separators=(",", ":"))
+        if same := [run for run in finished if results.key(run) == results.key(row)]:
+            print(f"{label} AP={same[0]['ap']} (recorded as {same[0]['arm']})", flush=True)
+            continue
+        with contextlib.redirect_stdout(sys.stderr):
+            row["autoanchor_fires"] = detector.autoanchor_fires()
+            start_s = cpu_s()
+            ap, ap50, by_class = detector.val.average_precision(
+                detector.train_and_detect(anchors, steps, seed)
+            )
+        row.update(ap=ap, ap50=ap50, ap_by_class=" ".join(map(str, by_class)), cpu_s=round(cpu_s() - start_s))
+        results.append(arguments.results, row)
+        print(f"{label} AP={ap} AP50={ap50} cpu_s={row['cpu_s']}", flush=True)
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    darknet = arguments.darknet and arguments.darknet.resolve()
+    with tempfile.TemporaryDirectory() as scratch:
+        model = load_model(arguments.model, scratch)
+        for folder in arguments.datasets:
+            train, val = Split(folder / "train.json"), Split(folder / "val.json")
+            work = Path(tempfile.mkdtemp(dir=scratch))
+            detector = model(train, val, arguments.input_px, arguments.weights.resolve(), work, darknet)
+            setting = {
+                "model": arguments.model,
+                "dataset": folder.resolve().name,
+                "input_px": arguments.input_px,
+            }
+            run_arms(detector, setting, arguments)
+
+
+if __name__ == "__main__":
+    main()
