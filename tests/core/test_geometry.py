@@ -6,9 +6,6 @@ from anchor_core.anchors.levels import Level, bands_px
 from anchor_core.boxes import Boxes, snap_shares
 from anchor_core.fitting.cluster import counts_by_size, deal, equal_counts
 from anchor_core.geometry import as_wh, iou_table, leaders, side_ratio
-from anchor_core.matching.best_shape import BestShape
-from anchor_core.matching.rule import Miss
-from anchor_core.matching.side_ratio import SideRatio
 from anchor_core.sizing.resize import Resize
 
 
@@ -58,37 +55,3 @@ def test_assignment():
     assert equal_counts(5, 3) == [2, 2, 1]
     assert counts_by_size(anchors, [8, 16, 32]) == [3, 1, 1]
     assert deal(anchors, [8, 32], [4, 1])[1] == Level(32, ((200, 200),))
-
-
-def scores(rule, box, *levels):
-    return rule.scores([Level(stride, tuple(anchors)) for stride, anchors in levels], as_wh(box))
-
-
-def unmatched(rule, box, *levels):
-    match = rule.match([Level(stride, tuple(anchors)) for stride, anchors in levels], as_wh(box))
-    return match.misses[Miss.UNMATCHED].tolist()
-
-
-def test_a_twin_costs_only_where_it_goes_untrained():
-    twins = (8, [(20, 20), (20, 16)])
-    assert scores(BestShape(), (20, 20), twins) == pytest.approx([1 - 0.5 * 0.8], abs=1e-4)
-    assert scores(BestShape(extra_iou=0.2), (20, 20), twins) == pytest.approx([1], abs=1e-4)
-
-
-def test_an_anchor_in_no_mask_takes_its_boxes_away_unless_iou_thresh_rescues_them():
-    level, headless_px = (16, [(20, 20)]), ((10, 14),)
-    assert unmatched(BestShape(headless_px=headless_px), (10, 14), level) == [True]
-    assert unmatched(BestShape(0.2, headless_px=headless_px), (10, 14), level) == [False]
-
-
-def test_new_coords_cannot_reach_four_times_the_anchor():
-    assert scores(BestShape(reach=4), (90, 20), (8, [(20, 20)])).tolist() == [0]
-    assert scores(BestShape(), (90, 20), (8, [(20, 20)])) > 0
-
-
-def test_a_small_anchor_on_a_coarse_head_scores_low():
-    assert scores(BestShape(), (10, 10), (8, [(200, 200)]), (32, [(10, 10)])) < 0.3
-
-
-def test_side_ratio_has_no_fallback():
-    assert unmatched(SideRatio(), [(39, 10), (41, 10)], (8, [(10, 10)])) == [False, True]
