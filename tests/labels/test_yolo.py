@@ -41,12 +41,12 @@ def read_text(text):
         pytest.param(" " * 70_000 + CLEAN, None, id="longer than one read"),
         (CLEAN.replace("0.1", "1e-1").replace(" 0.", " ."), None),
         (CLEAN + CLEAN, None),
-        (CLEAN.replace(" 1\n", " 1.005\n"), None),
+        (CLEAN.replace(" 1\n", " 1.005\n"), "a value just outside 0 to 1, which costs the whole image"),
         ("\ufeff" + CLEAN, "a byte-order mark"),
         (CLEAN.replace(".", ","), "decimal commas"),
         (CLEAN.replace("0 ", "0.0 "), "a class with a decimal point"),
         (CLEAN.replace("\n", " 0.93\n"), "a sixth column"),
-        ("0 0.45 0.3 0.55 0.5 0.5 0.7\n1 0.25 0.5 0.5 1", "polygons or keypoints"),
+        ("0 0.45 0.3 0.55 0.5 0.5 0.7\n1 0 0 0.5 0 0.5 1", "polygons or keypoints"),
     ],
 )
 def test_text_as_people_save_it(text, quirk):

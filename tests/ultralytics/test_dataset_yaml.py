@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 
 import anchor_plugin
+from anchor_adapters.framework import Settings
 from anchor_adapters.labels.dataset import ReadOptions
+from anchor_adapters.registry import open_model
 from anchor_adapters.ultralytics.dataset import DatasetYaml
 from support import put, put_image, shared, sizes_px
 
@@ -91,3 +93,24 @@ def test_real_yamls_as_their_authors_saved_them(name, images):
     folder = shared(f"data/datasets/{name}")
     by_yaml = anchor_plugin.fit(folder / "data.yaml")
     assert (by_yaml.data.images, by_yaml.anchors) == (images, anchor_plugin.fit(folder / "train").anchors)
+
+
+@pytest.mark.parametrize(
+    ("rows", "words", "kinds"),
+    [
+        ("0 .5 .5 1.0004 .2", "a value just outside 0 to 1", ["yolov5"]),
+        ("0 -.001 .5 .2 .2", "a value just outside 0 to 1", ["yolov5"]),
+        ("0 .5 .5 .2 1.02", "a value over 1% outside", ["yolov5", "anchor-free"]),
+        ("0 -.002 .1 1.002 .1 .5 .4", "a value just outside 0 to 1", ["yolov5"]),
+        ("0 .5 .5 .2 .2\n0 .1 .1 .3 .1 .2 .4", "box rows and polygon rows", ["yolov5", "anchor-free"]),
+        ("0 -.002 .1 .3 .1 .2 .4", "", []),  # only a polygon's enclosing box is checked
+        ("0 .5 .5 1.00000001 1\n0 .95 .5 .2 .2", "", []),
+    ],
+)
+@pytest.mark.parametrize("kind", ["yolov5", "anchor-free"])
+def test_rows_that_the_trainer_drops_or_misreads_are_named(example, kind, rows, words, kinds):
+    example(kind)
+    put("labels/train/007.txt", rows)
+    model = open_model(Path("model.yaml"), Settings())
+    notes = model.notes(model.read_data(ReadOptions()))
+    assert [words in note and "007.txt:1" in note for note in notes] == [True] * (kind in kinds)

@@ -17,6 +17,7 @@ from anchor_adapters.editing import Splice, spliced
 from anchor_adapters.files import Texts, real, relative
 from anchor_adapters.framework import Editable, Framework, Model, Settings
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
+from anchor_adapters.labels.formats.yolo import WHOLE_FILE_QUIRKS
 from anchor_adapters.labels.nearby import choose_dataset, likely_specs
 from anchor_core import AnchorError, Detector, Family, Finding, FreePairs, Level, Mode, same_anchors
 from anchor_core.anchors.levels import anchor_counts
@@ -92,7 +93,8 @@ class DarknetConfig(Editable):
             notes.append(f"{self.path} starts with a byte-order mark, which crashes Darknet: save it without")
         notes += [fault.message for fault in self.faults()]
         for dataset in datasets:
-            notes += dataset.notes_for("Darknet", dataset.quirks, self.path, self._last.classes)
+            misread = dataset.quirks.keys() - WHOLE_FILE_QUIRKS
+            notes += dataset.notes_for("Darknet", misread, self.path, self._last.classes)
         return notes
 
     def edit(self, anchors: Family, elsewhere: Path | None = None) -> str:

@@ -14,8 +14,7 @@ from typing import Any
 from anchor_adapters.editing.yaml_document import Document
 from anchor_adapters.framework import DEFAULT_IMGSZ, Editable
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
-from anchor_adapters.labels.formats.yolo import BOM
-from anchor_adapters.ultralytics.dataset import MISREAD, find_dataset
+from anchor_adapters.ultralytics.dataset import YOLOV5_MISREAD, find_dataset
 from anchor_adapters.ultralytics.layers import HeadLayer, head_strides_px
 from anchor_adapters.ultralytics.rows import read_fitted_px, read_levels, rewrites, with_fitted_px
 from anchor_core import AnchorError, Detector, Family, Finding, FreePairs, Level, Resize, same_anchors
@@ -79,7 +78,7 @@ class Yolov5Config(Editable):
             where = self._model.place("anchors")
             notes.append(f"{where}: a count gives placeholders, which only AutoAnchor mends")
         for dataset in datasets:  # the trainer takes the class count from the dataset
-            notes += dataset.notes_for("YOLOv5", (BOM, *MISREAD), self.path, 0)
+            notes += dataset.notes_for("YOLOv5", YOLOV5_MISREAD, self.path, 0)
         return notes
 
     def faults(self) -> list[Finding]:

@@ -24,7 +24,9 @@ from anchor_adapters.labels.nearby import choose_dataset, load_nearby
 from anchor_core import AnchorError
 
 USUAL_PLACES = ("*.y*ml", "data/*.y*ml", "*/data.y*ml", "data/*/*.y*ml", "datasets/*/*.y*ml")
-MISREAD = (yolo.DECIMAL_COMMA, yolo.SIXTH_COLUMN, yolo.UPPER_SUFFIX)  # by every trainer here
+# By every trainer here, and by the YOLOv5 line.
+MISREAD = (yolo.DECIMAL_COMMA, yolo.SIXTH_COLUMN, yolo.UPPER_SUFFIX, yolo.MIXED_ROWS, yolo.FAR_OUTSIDE)
+YOLOV5_MISREAD = (*MISREAD, yolo.BOM, yolo.JUST_OUTSIDE)
 TRAINING_KEY = re.compile(r"""\btrain["']?[ \t]*:""")
 SETTINGS_HOMES = ("~/.config", "~/Library/Application Support", "~/AppData/Roaming")
 

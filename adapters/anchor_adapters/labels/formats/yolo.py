@@ -37,6 +37,10 @@ FLOAT_CLASS = Reason("a class with a decimal point")
 SIXTH_COLUMN = Reason("a sixth column")
 UPPER_SUFFIX = Reason("the suffix .TXT")
 POINTS = Reason("polygons or keypoints")
+MIXED_ROWS = Reason("box rows and polygon rows in one file")
+JUST_OUTSIDE = Reason("a value just outside 0 to 1, which costs the whole image")
+FAR_OUTSIDE = Reason("a value over 1% outside 0 to 1, which costs the whole image")
+WHOLE_FILE_QUIRKS = (MIXED_ROWS, JUST_OUTSIDE, FAR_OUTSIDE)  # for YOLOv5 and `ultralytics`
 
 
 def read_file(path: Path, options: ReadOptions) -> Dataset:
@@ -149,17 +153,27 @@ class _Table:
     def boxes(self, image_wh_px: Array, keypoints: bool, skipped: Tallies, quirks: Tallies) -> Boxes:
         columns = self.numbers.take(self.row_start + np.arange(5)[:, None], mode="clip")
         label, centre, size = columns[0], columns[1:3], columns[3:]
-        polygon = (self.row_length > 6) & (not keypoints)
+        xywh, polygon = columns[1:], (self.row_length > 6) & (not keypoints)
         with np.errstate(all="ignore"):
             corners = np.vstack([centre - size / 2, centre + size / 2])
             if polygon.any():
                 corners[:, polygon] = self._enclosing(polygon)
                 columns[1:, polygon] = corners[:, polygon]
+                hull = corners[:, polygon]
+                xywh = xywh.copy()
+                xywh[:, polygon] = np.vstack([(hull[:2] + hull[2:]) / 2, hull[2:] - hull[:2]])
+            low, high = xywh.min(axis=0), xywh.max(axis=0).astype(np.float32)  # as the trainers hold it
             bad = ~((label >= 0) & (label < MAX_CLASSES) & (label == label.round()))
         bad |= (self.row_length < 5) | (polygon & (self.row_length % 2 == 0)) | np.isnan(corners).any(axis=0)
         quirks.add_where(SIXTH_COLUMN, (self.row_length == 6) & ~bad, self.place)
         quirks.add_where(POINTS, (self.row_length > 6) & ~bad, self.place)
         quirks.add_where(FLOAT_CLASS, self.float_class & ~bad, self.place)
+        if polygon.any():
+            beside_polygon = np.isin(self.row_file, self.row_file[polygon])
+            quirks.add_where(MIXED_ROWS, (self.row_length == 5) & beside_polygon, self.place)
+        is_far = (low < -0.01) | (high > 1.01)
+        quirks.add_where(FAR_OUTSIDE, is_far & ~bad, self.place)
+        quirks.add_where(JUST_OUTSIDE, ((low < 0) | (high > 1)) & ~is_far & ~bad, self.place)
         rows = Rows(corners, self.row_file, np.where(bad, 0, label).astype(np.intp), image_wh_px, self.place)
         faults = [
             (BAD_ROW, bad),
