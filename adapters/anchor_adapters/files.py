@@ -46,7 +46,10 @@ def standing_in(texts: Texts) -> Iterator[None]:
 
 def stand_in(path: Path, texts: Texts | None = None) -> str | None:
     texts = _STAND_INS.get() if texts is None else texts
-    return texts.get(whole_path(path), texts.get(real(path))) if texts else None
+    if not texts:
+        return None
+    name = whole_path(path)
+    return texts.get(name if name in texts or not os.path.islink(name) else real(name))
 
 
 def peek(path: Path) -> str:

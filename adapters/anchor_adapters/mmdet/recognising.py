@@ -14,10 +14,10 @@ from anchor_adapters.editing.python_source import children, is_dict, plain_value
 from anchor_adapters.files import legible, peek, stand_in, whole_paths
 from anchor_core.errors import NotAConfig
 
-INHERITS = re.compile(r"\b_base_\s*=|\bread_base\(")
+# Asked of every file in a repository. A pattern that starts with a literal is many times quicker.
+INHERITS = re.compile(r"_base((?<!\w_base)_\s*=|(?<=\bread_base)\()")
 CONFIG_LINE = re.compile(r"^_base_\s*=|\bread_base\(|^model\s*=\s*(dict\(|\{)", re.MULTILINE)
 GENERATOR_KEY = re.compile(r"""(anchor|prior)_generator\b["'\]]*\s*[=:.\[]""")
-ANCHORS = re.compile(r"AnchorGenerator|\banchor_generator\b")
 OWN_FOLDER = re.compile(r"\{\{\s*fileDirname\s*\}\}")
 # OpenMMLab's packages that have no detectors of their own.
 OTHER_PACKAGES = set("mmaction mmagic mmcls mmedit mmflow mmgen mmpose mmpretrain mmseg mmselfsup".split())
@@ -113,7 +113,7 @@ def lineage(path: Path) -> tuple[set[Path], bool]:
             may_have_anchors = True
             continue
         text = legible(peek(file))
-        may_have_anchors |= bool(ANCHORS.search(text))
+        may_have_anchors |= "AnchorGenerator" in text or "anchor_generator" in text
         if INHERITS.search(text):
             module = parsed(text)
             for name in _bases(module) if module else [None]:
