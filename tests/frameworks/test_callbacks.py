@@ -1,4 +1,7 @@
 import json
+import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -132,3 +135,34 @@ def test_anchor_free_training_is_checked_and_resized_up_to_the_cap(example):
         json.dumps(ours["present"])
     )
     assert module("torch").load(folder / "weights/last.pt")["train_args"]["imgsz"] == 256
+
+
+def test_a_script_with_few_events_loses_autoanchor_and_refuses_schedules(yolov5):
+    """As in YOLOv5 6.0 and 6.1. AutoAnchor would replace the placeholders before we saw them."""
+    stock = Path(module("yolov5.train").__file__).read_text()
+    put("old_train.py", re.sub(r"callbacks.run\('on_(pretrain_routine|train_epoch)_start'\)", "pass", stock))
+    put("model.yaml", yaml.safe_dump({**yaml.safe_load(Path("model.yaml").read_text()), "anchors": 3}))
+    hyp = Path(module("yolov5").__file__).parent / "data/hyps/hyp.scratch-low.yaml"
+    words = ["old_train.py", "--hyp", hyp, *QUICK, "--epochs", "1"]
+    refused = subprocess.run([*RUN, "--start-epoch", "1", *words], capture_output=True, text=True)
+    assert refused.returncode == 2 and "leave out --start-epoch" in refused.stderr
+    assert not Path("runs").exists()
+    done = subprocess.run([*RUN, *words], check=True, capture_output=True, text=True)
+    assert "AutoAnchor" not in done.stdout + done.stderr.replace("only AutoAnchor mends", "")
+    assert_everything_saved_holds(fitted_px())
+
+    put("own.py", SPY.replace("from yolov5 import train", "import old_train as train"))
+    plan = {**os.environ, "PLAN": '{"start_epoch": 1}'}
+    refused = subprocess.run([sys.executable, "own.py", *words[1:]], capture_output=True, text=True, env=plan)
+    assert "AutoAnchor runs before us" in refused.stderr and "leave out --start-epoch" in refused.stderr
+
+
+def test_the_size_is_chosen_for_a_folder_as_data(example):
+    module("ultralytics")
+    example("anchor-free")
+    for name in ("images", "labels"):
+        shutil.move(name, put("set/.keep").parent)
+    Path("data.yaml").rename("set/signs.yaml")
+    put("train.py", Path("train_with_callback.py").read_text().replace('"data.yaml"', '"set"'))
+    done = subprocess.run([sys.executable, "train.py"], check=True, stdout=subprocess.PIPE, text=True)
+    assert "imgsz goes from 128 to 256" in done.stdout

@@ -118,7 +118,9 @@ def test_unknown_layers(example, run):
     put("a.yaml", MODEL.replace("Conv, [32, 3, 1]", "MyAttention, [32]"))
     assert "MyAttention is not known to us" in run("check", "a.yaml").said
     put("a.yaml", MODEL.replace("Conv, [8, 3, 2]", "MyStem, [8]"))
-    assert "do not know MyStem: give the heads' strides with --strides" in run("check", "a.yaml").err
+    assert anchor_plugin.show("a.yaml") == PRESETS["yolov3"]
+    put("a.yaml", MODEL.replace("Conv, [16, 3, 2]", "MyDown, [16]"))
+    assert "do not know MyDown: give the heads' strides with --strides" in run("check", "a.yaml").err
     assert anchor_plugin.show("a.yaml", strides=[8, 16, 32]) == PRESETS["yolov3"]
 
 

@@ -11,11 +11,11 @@ from anchor_adapters.framework import Model
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.ultralytics.config import trained_px
 from anchor_adapters.ultralytics.dataset import MISREAD, find_dataset
-from anchor_adapters.ultralytics.layers import HeadLayer, head_strides_px
+from anchor_adapters.ultralytics.heads import PACKAGE_HEADS, Head
+from anchor_adapters.ultralytics.strides import head_strides_px
 from anchor_core import AnchorError, Finding, Grid
 from anchor_core.errors import NoAnchors
 
-GRID_HEADS = re.compile(r"(World|YOLOE|v10)?(Detect|Segment|Pose|OBB)\d*")
 BOXLESS_HEADS = ("Classify", "SemanticSegment", "Depth")
 DEFAULT_REG_MAX = 16
 
@@ -38,15 +38,22 @@ class AnchorFree(Model):
 class AnchorFreeConfig(AnchorFree):
     def __init__(self, model: Document, imgsz: int, strides_px: Sequence[float] = ()) -> None:
         self.path, self._model = model.path, model
-        head = HeadLayer.of(model).module
+        layer = Head.of(model)
+        head = layer.module
         if head in BOXLESS_HEADS:
             raise NoAnchors(f"{self.path}: its {head} head predicts no boxes, so it has no anchors to fit")
-        if not GRID_HEADS.fullmatch(head):
+        if not layer.has_grid:
             raise NoAnchors(
                 f"{self.path}: its {head} head takes no `anchors` and has no grid limits that we know"
             )
         strides_px, self._notes = (strides_px, []) if strides_px else head_strides_px(model)
-        super().__init__(model.path, strides_px, imgsz, model.number("reg_max", DEFAULT_REG_MAX, 1, 1000))
+        reg_max = model.number("reg_max", DEFAULT_REG_MAX if layer.is_known else 1, 1, 1000)
+        super().__init__(model.path, strides_px, imgsz, reg_max)
+        self._is_fork = not PACKAGE_HEADS.fullmatch(head)
+        if self._is_fork:
+            self.sizing = f"what training does with them depends on the code behind {head}"
+        if not layer.is_known:
+            self._notes.append(f"the {head} head is not known to us, and is taken to predict one box a cell")
 
     def read_data(self, options: ReadOptions) -> list[Dataset]:
         try:
@@ -57,6 +64,8 @@ class AnchorFreeConfig(AnchorFree):
             ) from error
 
     def faults(self) -> list[Finding]:
+        if self._is_fork:  # their parsers need the key, although the head does not
+            return []
         message = "this `anchors` key does nothing, as the model is anchor-free"
         return [Finding("idle", f"{self.path}:{n}: {message}") for n in self._model.lines_of("anchors")[-1:]]
 

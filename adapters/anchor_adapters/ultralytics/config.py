@@ -6,7 +6,7 @@ import math
 import os
 import shlex
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,26 +15,15 @@ from anchor_adapters.editing.yaml_document import Document
 from anchor_adapters.framework import DEFAULT_IMGSZ, Editable
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.ultralytics.dataset import YOLOV5_MISREAD, find_dataset
-from anchor_adapters.ultralytics.layers import HeadLayer, head_strides_px
+from anchor_adapters.ultralytics.heads import Head
 from anchor_adapters.ultralytics.rows import read_fitted_px, read_levels, rewrites, with_fitted_px
-from anchor_core import AnchorError, Detector, Family, Finding, FreePairs, Level, Resize, same_anchors
+from anchor_adapters.ultralytics.strides import head_strides_px
+from anchor_adapters.ultralytics.trainers import OLD_MAX_ASPECT, trainer_for
+from anchor_core import AnchorError, Detector, Family, Finding, FreePairs, Level, same_anchors
 from anchor_core.anchors.pairs import Limits
-from anchor_core.matching.side_ratio import SideRatio
-from anchor_core.sizing.augment import Affine, Mosaic, OneOf
-from anchor_core.sizing.resize import Scale
 
 SCRIPTS = {"Segment": "segment/train.py", "IAuxDetect": "train_aux.py"}
-# Each with its stock value and its range.
-SETTINGS = {
-    "anchor_t": (4.0, 1.1, 100),
-    "scale": (0.5, 0, 0.99),
-    "translate": (0.1, 0, 1),
-    "degrees": (0.0, 0, 180),
-    "shear": (0.0, 0, 60),
-    "mosaic": (1.0, 0, 1),
-}
-CANDIDATE_FILTERS = (2, 0.1, 100)  # least side in pixels, least share left by a cut, largest aspect
-MAX_ANCHOR_ASPECT = 19.9  # YOLOv7, and YOLOv5 up to 6.0, drop boxes from aspect 20
+MAX_ANCHOR_ASPECT = OLD_MAX_ASPECT - 0.1  # so that they train in every trainer
 
 
 class Yolov5Config(Editable):
@@ -48,7 +37,8 @@ class Yolov5Config(Editable):
         strides_px: Sequence[float] = (),
     ) -> None:
         self.path, self.text = model.path, model.text
-        self._model, self._hyp = model, hyp
+        self._model, self._hyp, self._head = model, hyp, Head.of(model)
+        self._trainer = trainer_for(model.path, self._head.module)
         self._strides_px, self._notes = (strides_px, []) if strides_px else head_strides_px(model)
         self.fitted_px = read_fitted_px(model)
         self.holds_size, self._is_size_known = bool(self.fitted_px), bool(imgsz or self.fitted_px)
@@ -65,20 +55,24 @@ class Yolov5Config(Editable):
             raise settings.error(
                 "anchors", "this key makes training discard the model's own anchors: remove the line"
             )
-        augmentation = f"the augmentation in {hyp}" if hyp else "stock augmentation"
+        augmentation = f"the augmentation in {hyp}" if hyp else f"{self._trainer.name}'s stock augmentation"
         self.sizing = f"long side scaled to {imgsz} ({origin}), with {augmentation}"
-        self.detector: Detector = Detector(anchors, *training_rules(imgsz, settings.number))
+        self.detector: Detector = Detector(anchors, *self._trainer.rules(imgsz, settings.number))
 
     def read_data(self, options: ReadOptions) -> list[Dataset]:
         return [find_dataset(self.path, self._model.values.get("nc", 0)).read(options)]
 
     def notes(self, datasets: Sequence[Dataset]) -> list[str]:
-        notes = list(self._notes)
+        notes = [*self._notes, *self._trainer.notes(datasets)]
+        if not self._head.is_known:
+            notes.append(
+                f"the {self._head.module} head is not known to us, and is taken to use anchors as Detect does"
+            )
         if self.has_placeholders:
             where = self._model.place("anchors")
             notes.append(f"{where}: a count gives placeholders, which only AutoAnchor mends")
         for dataset in datasets:  # the trainer takes the class count from the dataset
-            notes += dataset.notes_for("YOLOv5", YOLOV5_MISREAD, self.path, 0)
+            notes += dataset.notes_for(self._trainer.name, YOLOV5_MISREAD, self.path, 0)
         return notes
 
     def faults(self) -> list[Finding]:
@@ -108,7 +102,7 @@ class Yolov5Config(Editable):
         )
 
     def next_step(self, written: Path, datasets: Sequence[Dataset]) -> str:
-        script = SCRIPTS.get(HeadLayer.of(self._model).module, "train.py")
+        script = SCRIPTS.get(self._head.module, "train.py")
         start = ["python", script]
         if "yolov5" in self.path.parts and "site-packages" in self.path.parts and not Path(script).exists():
             start = ["yolov5", *Path(script).with_suffix("").parts]
@@ -139,17 +133,3 @@ def as_family(levels: tuple[Level, ...], strides_px: Sequence[float]) -> FreePai
 def trained_px(imgsz: int, strides_px: Sequence[float]) -> int:
     """The trainers round the size up to the coarsest stride."""
     return int(math.ceil(imgsz / max(strides_px)) * max(strides_px))
-
-
-def training_rules(imgsz: int, read: Callable[[str, float, float, float], float]) -> tuple[SideRatio, Resize]:
-    """`read` takes a key, its stock value and its range."""
-    anchor_t, scale, translate, degrees, shear, mosaic = (read(key, *spec) for key, spec in SETTINGS.items())
-    size_px = (imgsz, imgsz)
-
-    def affine(border_px: float) -> Affine:
-        zoom_range, border_wh_px = (1 - scale, 1 + scale), (border_px, border_px)
-        return Affine(zoom_range, translate, degrees, shear, border_wh_px, *CANDIDATE_FILTERS)
-
-    branches = ((Mosaic(size_px), affine(-imgsz / 2)), (Scale("letterbox", (size_px,)), affine(0)))
-    steps = branches[0] if mosaic == 1 else (OneOf(branches, (mosaic, 1 - mosaic)),)
-    return SideRatio(anchor_t), Resize("letterbox", size_px, steps)

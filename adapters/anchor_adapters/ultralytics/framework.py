@@ -19,8 +19,10 @@ from anchor_adapters.labels.nearby import likely_specs
 from anchor_adapters.ultralytics.anchor_free import AnchorFreeConfig
 from anchor_adapters.ultralytics.config import Yolov5Config
 from anchor_adapters.ultralytics.dataset import TRAINING_KEY, DatasetYaml, datasets_near
-from anchor_adapters.ultralytics.layers import HeadLayer, head_strides_px, is_layer
+from anchor_adapters.ultralytics.heads import Head
+from anchor_adapters.ultralytics.layers import is_layer
 from anchor_adapters.ultralytics.rows import SIZE_PATTERN, buffer_levels
+from anchor_adapters.ultralytics.strides import head_strides_px
 from anchor_core import AnchorError, same_anchors
 from anchor_core.errors import BadOption, NotAConfig
 
@@ -62,7 +64,7 @@ class Ultralytics(Framework):
         """Strides are for layers that we do not know."""
         with suppress(AnchorError):
             model = Document(path, text)
-            if not HeadLayer.of(model).takes(settings.strides) or not head_strides_px(model)[1]:
+            if not Head.of(model).takes(settings.strides) or not head_strides_px(model)[1]:
                 return replace(settings, strides=())
         return settings
 
@@ -77,11 +79,16 @@ class Ultralytics(Framework):
             )
         if "head" not in model.values:
             raise NotAConfig(f"{model.path} is not a model: it has no `backbone` and `head`")
-        head = HeadLayer.of(model)
+        head = Head.of(model)
         if settings.strides and not head.takes(settings.strides):
             raise BadOption(f"{path}: its head has {head.inputs} inputs: give --strides one for each level")
         if head.has_rows:
             raise UnknownAnchors(f"{model.place('head')}: move the head's anchors to an `anchors` key")
+        if head.may_have_anchors:
+            raise UnknownAnchors(
+                f"{model.place('anchors')}: we do not know the {head.module} head, and `anchors: 1` may mean "
+                "that it has none. If it has one on each level, write them out as rows"
+            )
         if head.has_anchors:
             hyp = Path(settings.hyp) if settings.hyp else None
             return Yolov5Config(model, settings.imgsz, hyp, settings.strides)

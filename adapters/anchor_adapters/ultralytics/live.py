@@ -1,5 +1,6 @@
 """Models in a trainer, with the labels that it has loaded."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,9 +15,10 @@ from anchor_adapters.labels.dataset import Dataset, ReadOptions, Tallies
 from anchor_adapters.labels.images import image_sizes_px
 from anchor_adapters.labels.rows import Rows
 from anchor_adapters.ultralytics.anchor_free import AnchorFree
-from anchor_adapters.ultralytics.config import as_family, training_rules
+from anchor_adapters.ultralytics.config import as_family
 from anchor_adapters.ultralytics.rows import buffer_levels, in_head_order
-from anchor_core import Array, Detector, Family
+from anchor_adapters.ultralytics.trainers import Trainer, trainer_in
+from anchor_core import AnchorError, Array, Detector, Family
 
 SOURCE = "the trainer's labels"
 MODEL_FILE = "model_anchors.yaml"
@@ -31,9 +33,16 @@ class LiveYolov5(Live):
         model = getattr(run["model"], "module", run["model"])
         self._copies = [model, run["ema"].ema] if run["ema"] else [model]
         self._head = self._copies[0].model[-1]
+        if "anchors" not in dict(self._head.named_buffers()):
+            raise AnchorError(
+                f"the {type(self._head).__name__} head has no anchors to fit: train without anchor-plugin, "
+                "and use `anchor-plugin check` on the model's YAML for the input size"
+            )
+        loader = Path(inspect.getfile(type(run["dataset"])))
+        self._trainer = trainer_in([loader.parent.parent, loader.parent.parent.parent]) or Trainer()
         self.has_placeholders = bool(self._head.anchors.min() <= 0)
         levels = buffer_levels(self._head.anchors.detach().cpu().double().numpy(), self._head.stride.tolist())
-        rules = training_rules(run["imgsz"], lambda key, stock, *_: float(run["hyp"].get(key, stock)))
+        rules = self._trainer.rules(run["imgsz"], lambda key, stock, *_: float(run["hyp"].get(key, stock)))
         self.detector: Detector = Detector(as_family(levels, self._head.stride.tolist()), *rules)
         self.sizing = f"long side scaled to {run['imgsz']}, with this run's augmentation"
 
@@ -42,6 +51,9 @@ class LiveYolov5(Live):
         labels, image_wh_px = self._run["dataset"].labels, np.asarray(self._run["dataset"].shapes).T
         rows = np.concatenate(labels)
         return [_dataset(rows[:, 0], rows[:, 1:], list(map(len, labels)), image_wh_px, self._run["names"])]
+
+    def notes(self, datasets: Sequence[Dataset]) -> list[str]:
+        return self._trainer.notes(datasets)
 
     def set_anchors(self, anchors: Family, *, absorb: bool) -> None:
         """In place, because the loss keeps a reference to the tensor."""

@@ -25,7 +25,15 @@ from anchor_plugin.options import checked, file_errors, pick
 from anchor_plugin.training.session import Plan, Session
 
 AUTOANCHOR_IMPORT = re.compile(r"^from ([\w.]*utils)\.autoanchor import", re.MULTILINE)
-HAS_CALLBACKS = re.compile(r"^\s*callbacks\.run\(.on_pretrain_routine_end", re.MULTILINE)
+EVENT = re.compile(r"^[ \t]*callbacks\.run\(.(\w+)", re.MULTILINE)
+NO_SCHEDULES = (
+    "this trainer fires no event before an epoch (YOLOv5 does from 6.2), so anchors cannot be swapped: "
+    "leave out --start-epoch and --refit-every"
+)
+AUTOANCHOR_RAN = (
+    "anchor-plugin: in this trainer AutoAnchor runs before us. To have your own anchors judged, "
+    "give --noautoanchor"
+)
 
 
 @checked
@@ -62,20 +70,30 @@ def register(
 
 class Yolov5Callback:
     def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+        self._plan, self._has_early_events = plan, False
 
     def attach(self, callbacks: Any) -> None:
         callbacks.register_action("on_pretrain_routine_start", "anchor-plugin", self.before_setup)
+        callbacks.register_action("on_pretrain_routine_end", "anchor-plugin", self.after_autoanchor)
         callbacks.register_action("on_pretrain_routine_end", "anchor-plugin", self.before_training)
         callbacks.register_action("on_train_epoch_start", "anchor-plugin", self.before_epoch)
 
     def before_setup(self) -> None:
+        """YOLOv5 6.0 and 6.1 fire neither this nor the event before an epoch."""
+        self._has_early_events = True
         if not self._plan.check_only:
             _trainer("opt")["opt"].noautoanchor = True  # we judge the user's anchors, not its replacements
+
+    def after_autoanchor(self, *_: Any, **__: Any) -> None:
+        opt = _trainer("opt")["opt"]
+        if not (self._plan.check_only or opt.resume or getattr(opt, "noautoanchor", True)):
+            print(AUTOANCHOR_RAN, file=sys.stderr)
 
     def before_training(self, *_: Any, **__: Any) -> None:
         """Runs on rank 0 only. Wrapping the model for other ranks then copies the anchors to them."""
         run = _trainer("model", "ema", "dataset", "opt", "hyp", "imgsz", "save_dir")
+        if self._plan.is_scheduled and not self._has_early_events:
+            raise AnchorError(NO_SCHEDULES)
         if not run["opt"].resume:
             session, model = self._session(run), LiveYolov5(run)
             session.start(model)
@@ -105,13 +123,14 @@ class CoverageCallback:
 
     def choose_size(self, trainer: Any) -> None:
         """The size must be set before the trainer loads its labels, so we read them ourselves."""
-        from ultralytics.utils import LOGGER, checks
+        from ultralytics.utils import LOGGER
 
         settings, grid = trainer.args, LiveAnchorFree(trainer, self._strides_px, self._reg_max).grid
         if settings.resume or not self._max_imgsz:
             return
-        data = Path(checks.check_file(str(settings.data), download=False) or settings.data)
-        coverage = cover(grid, sound_boxes(read_datasets([data], ReadOptions())), self._max_imgsz)
+        trainer.get_dataset()  # which turns a name, a folder or an archive into the path of its YAML
+        boxes = sound_boxes(read_datasets([Path(settings.data)], ReadOptions()))
+        coverage = cover(grid, boxes, self._max_imgsz)
         sizes_px = [one.grid.input_px for one in coverage.options if one.grid.strides_px == grid.strides_px]
         if POLICY.recommend(coverage) and sizes_px:
             LOGGER.info(f"anchor-plugin: imgsz goes from {settings.imgsz} to {sizes_px[0]}")
@@ -160,12 +179,17 @@ def run(
         raise AnchorError(
             f"{path} is not a YOLOv5, YOLOv3 or YOLOv7 training script: it does not use AutoAnchor"
         )
-    has_callbacks = HAS_CALLBACKS.search(text)
+    events = EVENT.findall(text)
+    has_callbacks = "on_pretrain_routine_end" in events
     if not has_callbacks and (plan.is_scheduled or any(str(word).startswith("--noa") for word in arguments)):
         raise AnchorError(
             f"{path} has no callbacks, so we take AutoAnchor's place: "
             "leave out --noautoanchor, --start-epoch and --refit-every"
         )
+    if plan.is_scheduled and "on_train_epoch_start" not in events:
+        raise AnchorError(f"{path}: {NO_SCHEDULES}")
+    if has_callbacks and not plan.check_only and "--noautoanchor" in text:
+        arguments = [*arguments, "--noautoanchor"]  # older scripts fire no event in time to set it
 
     home = path.absolute().parent
     if found[1] == "utils":  # a clone, not the package
