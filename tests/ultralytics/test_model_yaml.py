@@ -171,7 +171,7 @@ def test_reach_and_coco():
 def test_class_numbers_beyond_the_names_are_reported(example, kind):
     example(kind)
     put("labels/train/007.txt", "2 .5 .5 .1 .1\n5 .5 .5 .2 .2\n1 .5 .5 .3 .3\n")
-    [note] = anchor_plugin.check("model.yaml").notes
+    [note] = [note for note in anchor_plugin.check("model.yaml").notes if "or thinner" not in note]
     assert "cannot train on the 2 boxes with higher numbers (first: images/train/007.jpg)" in note
 
 
