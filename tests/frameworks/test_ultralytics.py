@@ -12,7 +12,9 @@ import yaml
 
 import anchor_plugin
 from anchor_adapters.labels.dataset import ReadOptions
-from anchor_adapters.ultralytics.dataset import DatasetYaml
+from anchor_adapters.ultralytics.config import trained_px
+from anchor_adapters.ultralytics.dataset import MISREAD, YOLOV5_MISREAD, DatasetYaml
+from anchor_adapters.ultralytics.trainers import trainer_in
 from support import module, put, put_image, shared
 
 
@@ -167,3 +169,35 @@ def test_our_boxes_equal_the_real_loaders(name):
         dataset = module("yolov5.utils.dataloaders").LoadImagesAndLabels("set/train/images")
         real_px = np.vstack([rows[:, 3:] * wh for rows, wh in zip(dataset.labels, dataset.shapes)])
         assert ours_px == pytest.approx(np.sort(real_px.T, axis=1), abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "0 .5 .5 1.0004 .2",
+        "0 -.001 .5 .2 .2",
+        "0 .5 .5 .2 1.02",
+        "0 -.002 .1 1.002 .1 .5 .4",
+        "0 .5 .5 .2 .2\n0 .1 .1 .3 .1 .2 .4",
+        "0 -.00002 .1 .3 .1 .2 .4",
+        "0 .5 .5 1.00000001 1",
+    ],
+)
+def test_we_name_just_the_rows_that_the_real_loaders_drop_or_misread(rows):
+    put_image("images/0.jpg")
+    put("labels/0.txt", rows)
+    dataset = DatasetYaml(put("data.yaml", "train: images")).read(ReadOptions())
+    files = ("images/0.jpg", "labels/0.txt", "")
+    for real, misread in (
+        (module("yolov5.utils.dataloaders").verify_image_label(files)[1], YOLOV5_MISREAD),
+        (module("ultralytics.data.utils").verify_image_label((*files, False, 1, 0, 0, False))[1], MISREAD),
+    ):
+        is_sound = real is not None and np.allclose(real[:, 3:].T, dataset.boxes.wh_share, atol=1e-3)
+        assert is_sound == dataset.quirks.keys().isdisjoint(misread)
+
+
+def test_the_installed_trainers_filter_and_rounding():
+    trainer = trainer_in([Path(module("yolov5").__file__).parent])
+    corners = np.array([[0, 0, 4 * trainer.max_aspect + more_px, 4] for more_px in (-1, 0)]).T
+    assert module("yolov5.utils.augmentations").box_candidates(corners, corners).tolist() == [True, False]
+    assert module("yolov5.utils.general").check_img_size(416, 64) == trained_px(416, [8, 16, 32, 64]) == 448
