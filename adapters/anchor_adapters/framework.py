@@ -25,6 +25,14 @@ class UnknownAnchors(NoAnchors):
     """A config that has anchors, but of a kind or in a place that we cannot read."""
 
 
+class SeveralGenerators(UnknownAnchors):
+    """A config with several sets of anchors, of which none was chosen."""
+
+    def __init__(self, levels: dict[str, tuple[Level, ...]]) -> None:
+        super().__init__(f"it has several anchor generators: give --generator one of {', '.join(levels)}")
+        self.levels = levels  # by key; empty for a type that we do not model
+
+
 @dataclass(frozen=True)
 class Settings:
     """What frameworks keep outside their configs. Each model names those that it takes."""
@@ -35,6 +43,7 @@ class Settings:
     strides: Sequence[int] = ()
     cfg_options: Sequence[str] = ()
     skip_transform: Sequence[str] = ()
+    generator: str | None = None
 
 
 @dataclass(frozen=True)
@@ -58,6 +67,7 @@ class Model(ABC):
     fitted_px: int | None = None  # the input size that its anchors are known to be for
     in_cells = False  # its config counts in strides, not in pixels
     restores_anchors = False  # it takes the anchors that a checkpoint records
+    runs_code = True  # a transform that we do not know may be imported and tried
     data_settings: object = None  # what its own config says about its training set
 
     @property

@@ -93,6 +93,7 @@ class _Unpickler(pickle._Unpickler):
     def __init__(self, stream: Any) -> None:
         super().__init__(stream)
         self._classes: dict[str, type] = {}
+        self.storages: list[Any] = []
 
     def find_class(self, module: str, name: str) -> Any:
         if name not in self._classes:
@@ -102,9 +103,13 @@ class _Unpickler(pickle._Unpickler):
         return self._classes[name]
 
     def persistent_load(self, key: Any) -> Any:
+        if key[0] == "module":  # before PyTorch 1.6 a model's classes came with their source
+            return key[1]
+        self.storages.append(key)
         return key
 
 
-def unpickle(stream: io.BufferedIOBase) -> Any:
-    """A damaged or hostile pickle can raise anything."""
-    return _Unpickler(_Thinned(stream)).load()
+def unpickle(stream: io.BufferedIOBase) -> tuple[Any, list[Any]]:
+    """Its content, and the storages that it refers to. A damaged or hostile pickle can raise anything."""
+    unpickler = _Unpickler(_Thinned(stream))
+    return unpickler.load(), unpickler.storages

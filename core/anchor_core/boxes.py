@@ -22,6 +22,7 @@ class Boxes:
     class_index: Array
     class_names: tuple[str, ...]
     image_wh_px: Array  # (2, n): each box's image size, or ones where it was not needed
+    dataset_index: Array | None = None  # which of a config's datasets, where each may have its own resize
 
     def __len__(self) -> int:
         return len(self.image_index)
@@ -39,7 +40,9 @@ class Boxes:
         wh, centre, image_wh = (
             a.take(index, axis=1) for a in (self.wh_share, self.centre_share, self.image_wh_px)
         )
-        return Boxes(wh, centre, self.image_index[index], self.class_index[index], self.class_names, image_wh)
+        indices = self.image_index[index], self.class_index[index]
+        dataset_index = None if self.dataset_index is None else self.dataset_index[index]
+        return Boxes(wh, centre, *indices, self.class_names, image_wh, dataset_index)
 
     def shuffled(self, most: int, per_class: int = 0) -> Boxes:
         """Whole images, up to about `most` boxes, renumbered in an order that depends only on their boxes.
@@ -90,6 +93,8 @@ def pool(parts: list[Boxes], image_counts: Sequence[int]) -> Boxes:
     names = dict.fromkeys(name for part in parts for name in part.class_names)
     numbers = {name: number for number, name in enumerate(names)}
     pairs, indices = np.empty((3, 2, count), np.float32), np.empty((2, count), np.int32)
+    numbered = [part.dataset_index for part in parts if part.dataset_index is not None]
+    dataset_index = np.concatenate(numbered) if len(numbered) == len(parts) else None
     start = 0
     for first_image in accumulate(image_counts[:-1], initial=0):
         part = parts.pop(0)
@@ -98,4 +103,4 @@ def pool(parts: list[Boxes], image_counts: Sequence[int]) -> Boxes:
             pairs[row, :, span] = values
         indices[0, span] = part.image_index + first_image
         indices[1, span] = np.array([numbers[name] for name in part.class_names], np.int32)[part.class_index]
-    return Boxes(pairs[0], pairs[1], indices[0], indices[1], tuple(numbers), pairs[2])
+    return Boxes(pairs[0], pairs[1], indices[0], indices[1], tuple(numbers), pairs[2], dataset_index)

@@ -72,7 +72,7 @@ EXPECTED = {
     **dict.fromkeys("seed start_epoch refit_every worst_images".split(), _whole(0)),
     **dict.fromkeys("cfg_options skip_transform".split(), _list_of(_TEXT)),
     **dict.fromkeys("num_scales num_ratios".split(), _whole(1, MAX_PER_AXIS)),
-    **dict.fromkeys("base command".split(), _TEXT),
+    **dict.fromkeys("base command generator".split(), _TEXT),
     **dict.fromkeys("configs arguments exclude".split(), _list_of(_PATH)),
     **dict.fromkeys("imgsz max_imgsz".split(), _SIDE),
     "data": _DATA,

@@ -1,10 +1,13 @@
 """Small training runs of stock MMDetection and MMYOLO configs."""
 
 import copy
+import csv
+import gzip
 import itertools
+import json
 from pathlib import Path
 
-from support import module, put
+from support import module, put, put_image, shared
 
 FIVE = {
     "faster_rcnn": "mmdet::faster_rcnn/faster-rcnn_r50_fpn_1x_coco.py",
@@ -25,6 +28,29 @@ def load(path):
     config = module("mmengine").Config.fromfile(str(path))
     module("mmengine.registry").init_default_scope(config.default_scope)
     return config
+
+
+def real_boxes(name, image_count):
+    """Real boxes on blank images, as a COCO file."""
+    with gzip.open(shared(f"data/boxes/{name}.csv.gz"), "rt") as file:
+        rows = (row for row in csv.DictReader(file) if row["flag"] == "0")
+        groups = itertools.islice(itertools.groupby(rows, lambda row: row["image"]), image_count)
+        images = [list(group) for _, group in groups]
+    coco = {"images": [], "annotations": [], "categories": [{"id": 1, "name": "person"}]}
+    for number, rows in enumerate(images):
+        width, height = int(float(rows[0]["image_w"])), int(float(rows[0]["image_h"]))
+        if not Path(file_name := f"{width}x{height}.jpg").exists():
+            put_image(file_name, (width, height))
+        coco["images"].append({"id": number, "file_name": file_name, "width": width, "height": height})
+        for row in rows:
+            box = {
+                "bbox": [float(row[key]) for key in "xywh"],
+                "area": 1,
+                "category_id": 1,
+                "image_id": number,
+            }
+            coco["annotations"].append({"id": len(coco["annotations"]), **box})
+    return put("real.json", json.dumps(coco))
 
 
 def without_albumentations(pipeline):

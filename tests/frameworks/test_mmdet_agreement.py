@@ -1,10 +1,7 @@
 """Our models of MMDetection's pipelines and assigners, against the real ones."""
 
-import csv
-import gzip
-import itertools
-import json
 import math
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,19 +11,21 @@ import anchor_plugin
 from anchor_adapters.labels.dataset import ReadOptions
 from anchor_adapters.labels.formats.coco import read_coco
 from anchor_adapters.mmdet.config import MmdetConfig
+from anchor_adapters.mmdet.hooking import encode_record
 from anchor_core.matching.rule import Miss
 from frameworks.mm import (
     FIVE,
     flat,
     head_of,
     load,
+    real_boxes,
     runner,
     sizes_of,
     small_config,
     stock,
     without_albumentations,
 )
-from support import module, put, put_image, shared
+from support import git, module, put
 
 CONFIGS = {
     **FIVE,
@@ -35,29 +34,6 @@ CONFIGS = {
     "jitter": "mmdet::nas_fpn/retinanet_r50_fpn_crop640-50e_coco.py",
     "atss": "mmdet::atss/atss_r18_fpn_8xb8-amp-lsj-200e_coco.py",
 }
-
-
-def real_boxes(name, image_count):
-    """Real boxes on blank images, as a COCO file."""
-    with gzip.open(shared(f"data/boxes/{name}.csv.gz"), "rt") as file:
-        rows = (row for row in csv.DictReader(file) if row["flag"] == "0")
-        groups = itertools.islice(itertools.groupby(rows, lambda row: row["image"]), image_count)
-        images = [list(group) for _, group in groups]
-    coco = {"images": [], "annotations": [], "categories": [{"id": 1, "name": "person"}]}
-    for number, rows in enumerate(images):
-        width, height = int(float(rows[0]["image_w"])), int(float(rows[0]["image_h"]))
-        if not Path(file_name := f"{width}x{height}.jpg").exists():
-            put_image(file_name, (width, height))
-        coco["images"].append({"id": number, "file_name": file_name, "width": width, "height": height})
-        for row in rows:
-            box = {
-                "bbox": [float(row[key]) for key in "xywh"],
-                "area": 1,
-                "category_id": 1,
-                "image_id": number,
-            }
-            coco["annotations"].append({"id": len(coco["annotations"]), **box})
-    return put("real.json", json.dumps(coco))
 
 
 def real_samples(config, data, count):
@@ -111,6 +87,33 @@ def test_box_sizes_agree_with_the_real_pipeline(name, table):
     )
     print(f"{name} on {table}: {low:+.1%} {median:+.1%} {high:+.1%}")
     assert abs(median) <= 0.03 and max(abs(low), abs(high)) <= 0.1
+
+
+LETTER = {"type": "mmyolo.LetterResize", "scale": (480, 800)}
+KEEP_RATIO = {"type": "mmyolo.YOLOv5KeepRatioResize", "scale": (900, 900)}
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [LETTER],
+        [{**LETTER, "scale": (900, 500), "allow_scale_up": False}],
+        [KEEP_RATIO, {**LETTER, "scale": (960, 700), "allow_scale_up": False}],
+        [{**LETTER, "stretch_only": True}],
+        [{**LETTER, "stretch_only": True, "use_mini_pad": True}],
+        [{"type": "FixScaleResize", "scale": (480, 800)}],
+        [{"type": "FixScaleResize", "scale": (480, 800), "keep_ratio": True}],
+    ],
+)
+def test_resizes_agree_box_by_box(steps):
+    config, data = load(stock(FIVE["retinanet"])), real_boxes("coco_val2017", 30)
+    config.train_dataloader.dataset.pipeline[2:] = steps
+    config.train_dataloader.dataset.filter_cfg = None
+    path = put("x.py", config.pretty_text)
+    corners = np.vstack([boxes.numpy() for boxes, _ in real_samples(load(path), data, 30)])
+    resize, boxes = MmdetConfig(path, path.read_text()).detector.resize, read_coco(data, ReadOptions()).boxes
+    for ours_px in (resize.plain_px(boxes), resize.training_px(boxes, 0)[0][:, : len(boxes)]):
+        assert pytest.approx(corners[:, 2:] - corners[:, :2], rel=0.01) == ours_px.T
 
 
 @pytest.mark.parametrize("name", ["faster_rcnn", "retinanet", "ssd300", "yolov3", "atss"])
@@ -194,3 +197,65 @@ def test_other_dataset_classes_are_read_through_mmdetection(example):
         f"_base_ = 'my_faster_rcnn.py'\n{imports}train_dataloader = dict(dataset=dict(type='MyData'))\n",
     )
     assert anchor_plugin.check(config).proposal == anchor_plugin.check("my_faster_rcnn.py").proposal
+
+
+MY_TRANSFORMS = """
+import numpy as np
+from mmdet.registry import TRANSFORMS
+
+@TRANSFORMS.register_module()
+class MyAug:
+    def __init__(self, zoom, odds):
+        self.zoom, self.odds = zoom, odds
+
+    def __call__(self, sample):
+        if np.random.rand() < self.odds:
+            sample['gt_bboxes'].rescale_((self.zoom, self.zoom))
+        return sample
+"""
+
+
+def test_unknown_transforms_are_run_but_not_by_the_gate(example, run):
+    module("mmdet.datasets")
+    example("mmdet")
+    put("my_transforms.py", MY_TRANSFORMS)
+
+    def config(zoom, odds):
+        lines = [
+            "_base_ = 'my_faster_rcnn.py'",
+            "custom_imports = dict(imports=['my_transforms'])",
+            f"_base_.train_dataloader.dataset.pipeline.insert(3, dict(type='MyAug', {zoom=}, {odds=}))",
+        ]
+        return put("x.py", "\n".join(lines))
+
+    for words in (("init", "-q"), ("add", "."), ("commit", "-qm", "first")):
+        git(*words)
+    assert "--skip-transform MyAug" in run("review", "--base", "HEAD", config(1, 1)).said
+    assert "my_transforms" not in sys.modules
+
+    np.random.seed(1)
+    verdict = anchor_plugin.check(config(1, 1))
+    assert np.random.rand() == np.random.RandomState(1).rand()
+    assert verdict.proposal == anchor_plugin.check("my_faster_rcnn.py").proposal
+    assert verdict.notes == ("MyAug is not known to us: run on made-up boxes, it left their sizes alone",)
+    with pytest.raises(anchor_plugin.AnchorError, match=r"MyAug, and when run, it turned a box of 144x72 px"):
+        anchor_plugin.check(config(0.5, 0.05))
+
+
+def test_checkpoints_in_the_older_format(run):
+    torch, config = module("torch"), load(stock(FIVE["retinanet"]))
+    generator = {**config.model.bbox_head.anchor_generator, "ratios": [0.25, 1, 3]}
+    weights = {str(kind): torch.ones(99, dtype=kind) for kind in (torch.half, torch.bool, torch.bfloat16)}
+    record = {"bbox_head.prior_generator.anchor_record": torch.tensor(list(encode_record(generator))).byte()}
+    for state in (weights, {**weights, **record}):
+        content = {"meta": {"cfg": config.pretty_text}, "state_dict": state}
+        torch.save(content, "zip.pth")
+        torch.save(content, "older.pth", _use_new_zipfile_serialization=False)
+        assert anchor_plugin.show("older.pth") == anchor_plugin.show("zip.pth")
+        assert (anchor_plugin.show("older.pth") == anchor_plugin.show(FIVE["retinanet"])) == (
+            state is weights
+        )
+    whole = Path("older.pth").read_bytes()
+    for kept in (0, 20, 2000, len(whole) - 2000):
+        ran = run("show", put("cut.pth", whole[:kept]))
+        assert ran.status == 2 and "damaged" in ran.err

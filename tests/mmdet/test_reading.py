@@ -1,9 +1,11 @@
 import json
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import anchor_plugin
+from anchor_adapters.labels.dataset import sound_boxes
 from support import blob, module, put, put_coco
 
 PIPELINE = "train_dataloader.dataset.pipeline"
@@ -29,6 +31,10 @@ def dataset(text):
         ("x = (", "x.py:2: mmengine cannot load it: SyntaxError"),
         ("\nx = y", "x.py:3: mmengine cannot load it: NameError"),
         ("model = dict(rpn_head=None)", "FasterRCNN is anchor-free here"),
+        ("model = dict(rpn_head=dict(anchor_generator=dict(type='MyPriors')))", "we do not model MyPriors"),
+        ("model = dict(rpn_head=dict(_delete_=True, prior_generator=dict(type='Mine')))", "not model Mine"),
+        ("model = dict(rpn_head=dict(_delete_=True, type='RPNHead'))", "RPNHead's default anchors"),
+        ("model = dict(rpn_head=dict(_delete_=True, anchor_ratios=[1]))", "MMDetection 1.x"),
         ("model = dict(rpn_head=dict(anchor_generator=dict(ratios=[0, 1])))", "`ratios` must be a flat list"),
         (
             "model = dict(rpn_head=dict(anchor_generator=dict(scales=[[4], [8]])))",
@@ -55,8 +61,75 @@ def test_messages(run, text, message):
 
 def test_unknown_transforms_are_never_silent():
     config = child(f"_base_.{PIPELINE}.extend([dict(type='MyZoom'), dict(type='MyFog')])")
-    notes = anchor_plugin.check(config, skip_transform=["MyZoom"]).notes
-    assert notes == ("MyFog is not known to us, and is taken to leave box sizes alone",)
+    with pytest.raises(anchor_plugin.AnchorError, match=r"could not run it here .* --skip-transform MyFog"):
+        anchor_plugin.check(config, skip_transform=["MyZoom"])
+    skipped = anchor_plugin.check(config, skip_transform=["MyZoom", "MyFog"])
+    assert skipped.proposal == anchor_plugin.check("my_faster_rcnn.py").proposal
+
+
+def pooled(*parts):
+    leaf = (
+        "dict(type='CocoDataset', ann_file={!r}, pipeline=[dict(type='Resize', scale={}, keep_ratio=True)])"
+    )
+    leaves = ", ".join(leaf.format(*part) for part in parts)
+    return dataset(f"dict(_delete_=True, type='ConcatDataset', datasets=[{leaves}])")
+
+
+def test_each_pooled_dataset_has_its_own_pipeline():
+    put_coco("a.json", blob(32, 32, 400, spread=0), name="person")
+    put_coco("b.json", blob(128, 128, 40, spread=0), name="person")
+    config = pooled(("a.json", (640, 480)), ("b.json", (320, 240)))
+    verdict = anchor_plugin.check(config)
+    boxes = sound_boxes(verdict.datasets).shuffled(10**6)
+    drawn_px, source = verdict.resize.training_px(boxes, 0)
+    assert Counter(verdict.resize.plain_px(boxes)[0].round().tolist()) == {32: 400, 64: 40}
+    assert drawn_px == pytest.approx(verdict.resize.plain_px(boxes)[:, source], abs=0.01)
+    assert len(set(Counter(source.tolist()).values())) == 1 and not verdict.notes
+    assert "sized as the first" in anchor_plugin.check(config, data="b.json").notes[0]
+
+
+def test_boxes_with_no_area_are_dropped_or_noted():
+    def with_no_area(count):
+        coco = json.loads(Path("train.json").read_text())
+        for note in coco["annotations"][:count]:
+            note["area"] = 0
+        put("zero.json", json.dumps(coco))
+        return dataset("dict(ann_file='zero.json')")
+
+    assert anchor_plugin.check(with_no_area(5)).data.boxes == 315
+    with pytest.raises(anchor_plugin.AnchorError, match="an `area` of 0: MMDetection drops such boxes"):
+        anchor_plugin.check(with_no_area(320))
+    verdict = anchor_plugin.check("my_faster_rcnn.py", data="zero.json")
+    assert verdict.data.boxes == 320 and "drops labels with an `area` of 0" in verdict.notes[0]
+
+
+def test_one_of_several_generators_is_chosen(run):
+    generator = "dict(type='AnchorGenerator', scales=[8], ratios=[1.0], strides=[4, 8, 16, 32, 64])"
+    assigners = "dict(assigner=dict(type='Hungarian')), _base_.model.train_cfg"
+    config = child(
+        f"model = dict(bbox_head=[dict(type='ATSSHead', anchor_generator={generator})], "
+        f"train_cfg=[{assigners}, dict(assigner=dict(type='ATSSAssigner', topk=9))])"
+    )
+    keys, shown = (
+        ["model.rpn_head.anchor_generator", "model.bbox_head.0.anchor_generator"],
+        run("show", config),
+    )
+    assert shown.status == 0 and set(keys) < set(shown.out.splitlines())
+    for words in (["check"], ["show", "--json"], ["hook"], ["check", "--generator", "model"]):
+        ran = run(words[0], config, *words[1:])
+        assert ran.status == 2 and "--generator" in ran.err
+
+    atss = anchor_plugin.show(config, generator="bbox_head")
+    rpn = anchor_plugin.patch(config, generator="rpn_head").levels
+    assert [anchor_plugin.show(config, generator=key) for key in keys] == [rpn, atss]
+    assert run("review", config, "x.py.bak", "--generator", "rpn_head").status == 1
+    verdict = anchor_plugin.patch(put("y.py", "_base_ = 'x.py'\n"), generator="bbox_head", force=True)
+    assert verdict.proposal.rule.top_k == 9 and verdict.levels != atss
+    assert [anchor_plugin.show("y.py", generator=key) for key in keys] == [rpn, verdict.levels]
+
+
+def test_a_stock_name_needs_its_package(run):
+    assert "`mmnone` is not installed here" in run("show", "mmnone::ssd/ssd300_coco.py").err
 
 
 def test_wrappers_data_root_classes_and_filters():

@@ -80,7 +80,10 @@ class Dataset:
                 f"{unnamed.size:,} boxes with higher numbers (first: {self.image_path(unnamed[0])}): "
                 "add their classes, or mend them"
             )
-        return notes + [
+        return notes + self.notes_of_quirks(trainer, misread)
+
+    def notes_of_quirks(self, trainer: str, misread: Collection[Reason]) -> list[str]:
+        return [
             f"{trainer} misreads or drops labels with {reason.what}: "
             f"mend all {tally.count:,} (first: {tally.first})"
             for reason, tally in self.quirks.items()

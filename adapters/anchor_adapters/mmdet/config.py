@@ -7,28 +7,33 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
-from anchor_adapters.framework import Editable
+from anchor_adapters.framework import Editable, SeveralGenerators
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
+from anchor_adapters.labels.formats.coco import NO_AREA
 from anchor_adapters.labels.lists import around
-from anchor_adapters.mmdet.datasets import leaves, read_leaf
+from anchor_adapters.mmdet import version2
+from anchor_adapters.mmdet.datasets import leaves, numbered, read_leaf
 from anchor_adapters.mmdet.edit import Changes, appended, child_text, edits
 from anchor_adapters.mmdet.faults import config_faults
 from anchor_adapters.mmdet.head import Head
 from anchor_adapters.mmdet.hooking import HOOK_ENTRY, HOOK_STATEMENTS, has_hook, stored_types
 from anchor_adapters.mmdet.loading import resolve
 from anchor_adapters.mmdet.pipeline import Pipeline, batch_transforms
+from anchor_adapters.mmdet.probing import doubt_about
 from anchor_adapters.mmdet.tree import ConfigSource, Tree, at, dotted, kind
-from anchor_core import AnchorError, Detector, Family, Finding, Grid
+from anchor_core import AnchorError, Detector, Family, Finding, Grid, Resize
 
 TYPICAL_INPUT_PX = 1333
+LAST_CHECKPOINTS = ("last_checkpoint", "latest.pth")  # in 3.x and in 2.x
 
 
 class MmdetConfig(Editable):
-    kind, takes, inherits = "MMDetection configs", ("cfg_options", "skip_transform"), True
+    kind, takes, inherits = "MMDetection configs", ("cfg_options", "skip_transform", "generator"), True
 
     def __init__(
         self,
@@ -38,16 +43,22 @@ class MmdetConfig(Editable):
         skip_transform: Sequence[str] = (),
         tree: Tree | None = None,
         other_texts: Mapping[Path, str] | None = None,
+        generator: str | None = None,
     ) -> None:
         """`tree` is for a config that is resolved already. `other_texts` stands in for its bases."""
         self.path, self.text = path, text
-        self._cfg_options, self._skip_transform = cfg_options, skip_transform
+        self._cfg_options, self._skip_transform, self._generator = cfg_options, skip_transform, generator
         self.tree = tree or resolve(path, text, cfg_options, other_texts)
 
     @cached_property
     def head(self) -> Head:
         with self._named_errors():
-            return Head.find(self.tree)
+            return Head.find(self.tree, self._generator)
+
+    @cached_property
+    def is_version2(self) -> bool:
+        with self._named_errors():
+            return version2.is_version2(self.tree)
 
     @cached_property
     def anchors(self) -> Family:
@@ -57,7 +68,7 @@ class MmdetConfig(Editable):
 
     @cached_property
     def detector(self) -> Detector:  # type: ignore[override]
-        anchors, resize = self.anchors, self._pipelines[0].resize
+        anchors, resize = self.anchors, self._resize
         with self._named_errors():
             return Detector(anchors, self.head.rule(), resize)
 
@@ -75,26 +86,35 @@ class MmdetConfig(Editable):
 
     @property
     def sizing(self) -> str:  # type: ignore[override]
-        return self._pipelines[0].summary
+        return "; or ".join(dict.fromkeys(pipeline.summary for pipeline in self._pipelines))
 
     def read_data(self, options: ReadOptions) -> list[Dataset]:
+        return numbered(self.read_datasets(options))
+
+    def read_datasets(self, options: ReadOptions) -> list[Dataset]:
+        """For any config's use, so with no tie to this one's pipelines."""
         with self._named_errors():
             labelled = self._leaves("train_dataloader")
             if not labelled:
-                raise AnchorError("it has no `train_dataloader`: give the dataset with --data")
+                key = "data.train" if self.is_version2 else "train_dataloader"
+                raise AnchorError(f"it has no `{key}`: give the dataset with --data")
             return [read_leaf(leaf, self.path, self.tree, options) for leaf, _ in labelled]
 
     def notes(self, datasets: Sequence[Dataset]) -> list[str]:
-        pipeline = self._pipelines[0]
+        tried = dict.fromkeys(name for pipeline in self._pipelines for name in pipeline.tried)
         notes = [
-            f"{name} is not known to us, and is taken to leave box sizes alone" for name in pipeline.unknown
+            f"{name} is not known to us: run on made-up boxes, it left their sizes alone" for name in tried
         ]
         notes += [fault.message for fault in self.faults()]
-        if any(other.resize != pipeline.resize for other in self._pipelines):
-            notes.append("its datasets are resized in different ways: all are sized as the first is")
+        notes += [note for each in datasets for note in each.notes_of_quirks("MMDetection", [NO_AREA])]
+        if self._resize.by_dataset and any(each.boxes.dataset_index is None for each in datasets):
+            notes.append(
+                "its datasets are resized in different ways, and the given data is sized as the first is: "
+                "leave out --data to size each by its own pipeline"
+            )
         if self.text.startswith("\ufeff"):
             notes.append(
-                f"{self.path} starts with a byte-order mark, which mmengine refuses: save it without"
+                f"{self.path} starts with a byte-order mark, which MMDetection refuses: save it without"
             )
         return notes
 
@@ -116,19 +136,30 @@ class MmdetConfig(Editable):
 
     def with_hook(self, elsewhere: Path | None = None) -> str:
         """The text with our training hook after any that it has, and generators that checkpoints hold."""
-        self.detector  # noqa: B018  (refuse now what the hook would refuse later)
+        if self.is_version2:
+            raise AnchorError(
+                f"{self.path}: the hook is for MMDetection 3.x, and this config is for 2.x: "
+                "run `anchor-plugin patch` on it before training"
+            )
+        try:
+            self.detector  # noqa: B018  (refuse now what the hook would refuse later)
+        except SeveralGenerators as error:
+            remedy = "the hook fits one: run `anchor-plugin patch --generator KEY` for each"
+            raise AnchorError(f"{self.path}: it has several anchor generators, and {remedy}") from error
         with self._named_errors():
             return self._edited(stored_types(self.head), elsewhere, add_hook=not has_hook(self.tree))
 
     def _edited(self, changes: Changes, elsewhere: Path | None, *, add_hook: bool = False) -> str:
         """Elsewhere, the result is a child config: a copy would lose its relative bases."""
-        text = child_text(self.path, elsewhere.parent, ConfigSource(self.text)) if elsewhere else self.text
+        text = self.text
+        if elsewhere:
+            text = child_text(self.path, elsewhere.parent, ConfigSource(text), is_version2=self.is_version2)
         expected = resolve(elsewhere, text, self._cfg_options) if elsewhere else copy.deepcopy(self.tree)
         for path, value in changes.items():
             at(expected, path[:-1])[path[-1]] = value
         if add_hook:
             expected["custom_hooks"] = [*(expected.get("custom_hooks") or []), HOOK_ENTRY]
-        for edited, variables in edits(text, changes):
+        for edited, variables in edits(text, changes, is_version2=self.is_version2):
             for new_text in [appended(edited, line) for line in HOOK_STATEMENTS] if add_hook else [edited]:
                 with suppress(AnchorError):
                     tree = resolve(elsewhere or self.path, new_text, self._cfg_options)
@@ -143,7 +174,7 @@ class MmdetConfig(Editable):
         work_dirs = filter(None, [self.tree.get("work_dir"), f"work_dirs/{name.stem}"])
         folders = [root / str(work_dir) for work_dir in work_dirs for root in (Path(), *around(name))]
         # A config inside a work_dir is the copy that goes with the checkpoints there.
-        if (name.parent / "last_checkpoint").exists():
+        if any((name.parent / marker).exists() for marker in LAST_CHECKPOINTS):
             folders.append(name.parent)
         beside = filter(Path.exists, [name.with_suffix(".pth")])
         return next(chain(beside, *(sorted(folder.glob("*.pth")) for folder in folders)), None)
@@ -155,6 +186,7 @@ class MmdetConfig(Editable):
 
     def _leaves(self, loader: str) -> list[tuple[Tree, list[Tree]]]:
         dataset = (self.tree.get(loader) or {}).get("dataset")
+        dataset = version2.training_set(self.tree) if self.is_version2 else dataset
         found = list(leaves(dataset)) if dataset else []
         return [(leaf, steps) for leaf, steps in found if "LoadEmptyAnnotations" not in str(steps)]
 
@@ -163,7 +195,18 @@ class MmdetConfig(Editable):
         with self._named_errors():
             found = self._leaves("train_dataloader") or self._leaves("test_dataloader")
             batch = batch_transforms(self.tree["model"])
-            return [Pipeline([*steps, *batch], self._skip_transform) for _, steps in found or [({}, [])]]
+            if self.is_version2 and not found:
+                raise AnchorError("it has no `data.train`, whose pipeline sizes the boxes: add it")
+            own = [steps for _, steps in found] or [[]]
+            return [Pipeline([*steps, *batch], self._skip_transform, self._doubt_about) for steps in own]
+
+    @property
+    def _resize(self) -> Resize:
+        resizes = tuple(pipeline.resize for pipeline in self._pipelines)
+        return replace(resizes[0], by_dataset=resizes if any(r != resizes[0] for r in resizes) else ())
+
+    def _doubt_about(self, transform: Tree) -> str:
+        return doubt_about(transform, self.tree) if self.runs_code else "only running its code would tell"
 
     @contextmanager
     def _named_errors(self, where: str = "") -> Iterator[None]:
@@ -172,8 +215,9 @@ class MmdetConfig(Editable):
         try:
             yield
         except AnchorError as error:
-            is_placed = str(error).startswith(str(self.path))
-            raise type(error)(str(error) if is_placed else f"{place}: {error}") from error
+            if not str(error).startswith(str(self.path)):
+                error.args = (f"{place}: {error}",)
+            raise
         except KeyError as error:
             problem = f"the key {error} is missing: add it, as MMDetection needs it too"
             raise AnchorError(f"{place}: {problem}") from error

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import os
-import sys
 from array import array
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,8 +18,10 @@ from anchor_adapters.labels.formats.voc import read_voc, voc_files
 from anchor_adapters.labels.images import image_sizes_px
 from anchor_adapters.labels.lists import around
 from anchor_adapters.labels.rows import IGNORED, OTHER_CLASS, Rows
+from anchor_adapters.mmdet import version2
+from anchor_adapters.mmdet.building import build_dataset, quietly
 from anchor_adapters.mmdet.loading import one_line
-from anchor_adapters.mmdet.tree import Tree, kind
+from anchor_adapters.mmdet.tree import WRITTEN, Tree, kind, walk
 from anchor_core import AnchorError
 
 COCO_CLASSES = (
@@ -60,8 +60,6 @@ def leaves(dataset: Tree, after: Sequence[Tree] = ()) -> Iterator[tuple[Tree, li
 def read_leaf(leaf: Tree, config_path: Path, config: Tree, options: ReadOptions) -> Dataset:
     name = kind(leaf)
     if (name not in COCO_STYLE and name not in VOC_STYLE) or leaf.get("indices") is not None:
-        if not options.runs_code:
-            raise AnchorError(f"only running its code would read its {name}: give the labels with --data")
         return build_and_read(leaf, config, options)
     data_root = as_path(str(leaf.get("data_root") or ""))
     written = data_root / as_path(str(leaf.get("ann_file", "")))
@@ -72,10 +70,15 @@ def read_leaf(leaf: Tree, config_path: Path, config: Tree, options: ReadOptions)
             f"its training annotations {written} do not exist: correct the path, or give --data"
         )
 
-    classes = _classes(leaf, {**COCO_STYLE, **VOC_STYLE}[name])
+    stock_classes, class_count = {**COCO_STYLE, **VOC_STYLE}[name], _class_count(config)
+    # 2.x insists that the counts agree, so its users have edited the list in its source.
+    is_edited = WRITTEN in leaf and not leaf["metainfo"] and stock_classes and class_count
+    is_edited = is_edited and class_count != len(stock_classes or ())
+    classes = _classes(leaf, None if is_edited else stock_classes, home)
+    setting = "classes=(...)" if WRITTEN in leaf else "metainfo=dict(classes=(...))"
     filters = leaf.get("filter_cfg") or {}
     if name in COCO_STYLE:
-        dataset, min_box_px = read_coco(home / written, options, classes), 1
+        dataset, min_box_px = read_coco(home / written, options, classes, needs_area=True), 1
     else:
         folder = home / data_root / (leaf.get("data_prefix") or {}).get("sub_data_root", "")
         files = voc_files(home / written, folder / leaf.get("ann_subdir", "Annotations"))
@@ -85,15 +88,25 @@ def read_leaf(leaf: Tree, config_path: Path, config: Tree, options: ReadOptions)
         raise AnchorError(
             f"it expects the classes {_some(classes)}, "
             f"but {dataset.source} has {_some(dataset.boxes.class_names)}: "
-            "set `metainfo=dict(classes=(...))` in the training dataset"
+            f"set `{setting}` in the training dataset"
+        )
+    if is_edited and class_count not in (len(dataset.boxes.class_names), len(dataset.boxes.class_counts())):
+        raise AnchorError(
+            f"its model has {class_count} classes, but {dataset.source} has "
+            f"{_some(dataset.boxes.class_names)}: set `{setting}` in the training dataset"
         )
     return _filtered(dataset, min_box_px, filters.get("min_size") or 0)
 
 
-def _classes(leaf: Tree, default: Collection[str] | None) -> Collection[str] | None:
+def _class_count(config: Tree) -> int | None:
+    heads = [node for path, node in walk(config.get("model")) if "bbox_head" in path]
+    return next((head["num_classes"] for head in heads if "num_classes" in head), None)
+
+
+def _classes(leaf: Tree, default: Collection[str] | None, home: Path) -> Collection[str] | None:
     classes: Any = (leaf.get("metainfo") or {}).get("classes", default)
     if isinstance(classes, str):  # a file of names, or a tuple of one that lacks its comma
-        return read_lines(Path(classes)) if os.path.isfile(classes) else [classes]
+        return read_lines(home / classes) if os.path.isfile(home / classes) else [classes]
     return classes and list(classes)
 
 
@@ -110,18 +123,23 @@ def _some(names: Collection[str]) -> str:
     return ", ".join(map(repr, list(names)[:6])) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
 
 
+def numbered(datasets: list[Dataset]) -> list[Dataset]:
+    """With each box's dataset, so that it goes through that dataset's pipeline."""
+    if len(datasets) == 1:
+        return datasets
+    return [
+        replace(each, boxes=replace(each.boxes, dataset_index=np.full(len(each.boxes), number, np.int16)))
+        for number, each in enumerate(datasets)
+    ]
+
+
 def build_and_read(leaf: Tree, config: Tree, options: ReadOptions) -> Dataset:
     """For dataset classes that our own readers do not know."""
+    if not options.runs_code:
+        raise AnchorError(f"only running its code would read its {kind(leaf)}: give the labels with --data")
     try:
-        with redirect_stdout(sys.stderr):
-            import torch  # noqa: F401  (fail here, before mmengine logs its own complaints)
-            from mmengine.registry import DATASETS, init_default_scope
-            from mmengine.utils import import_modules_from_strings
-
-            init_default_scope(config.get("default_scope") or "mmdet")
-            with _importable_from_here():
-                import_modules_from_strings(**config.get("custom_imports") or {"imports": None})
-            dataset = DATASETS.build({**leaf, "pipeline": []})
+        with quietly():
+            dataset = build_dataset(leaf.get(WRITTEN) or {**leaf, "pipeline": []}, config)
             return read_live(dataset, str(leaf.get("ann_file") or kind(leaf)), options)
     except Exception as error:  # another project's code, on the user's settings
         what = kind(leaf) if leaf.get("indices") is None else f"{kind(leaf)} with `indices`"
@@ -129,16 +147,6 @@ def build_and_read(leaf: Tree, config: Tree, options: ReadOptions) -> Dataset:
             f"its {what} can be read only through MMDetection, which failed ({one_line(error)}): "
             "use the environment that you train in, or give --data"
         ) from error
-
-
-@contextmanager
-def _importable_from_here() -> Iterator[None]:
-    """`custom_imports` often names a module in the working directory."""
-    sys.path.append("")
-    try:
-        yield
-    finally:
-        sys.path.remove("")
 
 
 def live_leaves(dataset: Any) -> list[Any]:
@@ -151,7 +159,8 @@ def read_live(dataset: Any, source: str, options: ReadOptions) -> Dataset:
     found, sizes_px = array("d"), array("d")
     paths: list[str] = []
     # Each record is a fresh copy with all its masks, so none is kept.
-    for record in map(dataset.get_data_info, range(len(dataset))):
+    is_old = not hasattr(dataset, "get_data_info")
+    for record in version2.records(dataset) if is_old else map(dataset.get_data_info, range(len(dataset))):
         for image in record.get("images", [record]):  # videos hold frames
             for item in image.get("instances", []):
                 found.fromlist([len(paths), item["bbox_label"], item.get("ignore_flag", 0), *item["bbox"]])
@@ -163,7 +172,7 @@ def read_live(dataset: Any, source: str, options: ReadOptions) -> Dataset:
     unsized = np.flatnonzero(np.minimum(*image_wh_px) <= 0)
     image_wh_px[:, unsized] = image_sizes_px([paths[number] for number in unsized])
 
-    names = list(dataset.metainfo.get("classes") or ())
+    names = list((dataset.CLASSES if is_old else dataset.metainfo.get("classes")) or ())
     names += [f"class {number}" for number in range(len(names), class_index.max(initial=0) + 1)]
     rows = Rows.from_pixels(table[3:], image_index, class_index, image_wh_px, lambda n: paths[image_index[n]])
     skipped = Tallies()

@@ -18,7 +18,7 @@ STOCK_CONFIG = re.compile(r"/(\w+)/\.mim/configs/([\w/-]+\.py)$")
 Changes = dict[KeyPath, Any]
 
 
-def edits(text: str, changes: Changes) -> Iterator[tuple[str, frozenset[str]]]:
+def edits(text: str, changes: Changes, *, is_version2: bool) -> Iterator[tuple[str, frozenset[str]]]:
     """Each new text, with the top-level variables that it changes on the way."""
     source = ConfigSource(text)
     for follow_variables in (True, False):
@@ -39,7 +39,7 @@ def edits(text: str, changes: Changes) -> Iterator[tuple[str, frozenset[str]]]:
         variables = frozenset(name for found in places.values() if found for name in found.variables)
         yield applied(source, splices, tail), variables
     # Last resorts: assignments after everything else, to the file's own dict or to the inherited one.
-    for root in ("", "_base_."):
+    for root in ("",) if is_version2 else ("", "_base_."):
         targets = {f"{root}{path[0]}{''.join(f'[{key!r}]' for key in path[1:])}": path for path in changes}
         lines = [f"{target} = {changes[path]!r}\n" for target, path in targets.items()]
         yield applied(source, [], "".join(lines)), frozenset()
@@ -49,9 +49,9 @@ def appended(text: str, statement: str) -> str:
     return applied(ConfigSource(text), [], statement)
 
 
-def child_text(base: Path, folder: Path, source: ConfigSource) -> str:
+def child_text(base: Path, folder: Path, source: ConfigSource, *, is_version2: bool) -> str:
     """A config in `folder` that only inherits `base`."""
-    if stock := STOCK_CONFIG.search(base.resolve().as_posix()):
+    if not is_version2 and (stock := STOCK_CONFIG.search(base.resolve().as_posix())):
         return f"_base_ = '{stock[1]}::{stock[2]}'\n"
     way = relative(base.resolve(), folder.resolve())
     if not source.has_read_base:

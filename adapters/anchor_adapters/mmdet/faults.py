@@ -6,11 +6,12 @@ from contextlib import suppress
 from difflib import get_close_matches
 
 from anchor_adapters.mmdet.generators import plain
-from anchor_adapters.mmdet.head import SQUARE_KEY, Head
+from anchor_adapters.mmdet.head import GENERATOR_KEYS, SQUARE_KEY, Head
 from anchor_adapters.mmdet.tree import ConfigSource, dotted, kind, walk
+from anchor_adapters.mmdet.version2 import is_version2
 from anchor_core import Finding, anchor_counts
 
-COMMON_KEYS = "type _scope_ strides use_box_type"
+COMMON_KEYS, VERSION3_KEYS = "type strides", "_scope_ use_box_type"
 SSD_KEYS = "ratios basesize_ratio_range input_size scale_major"
 KEYS = {
     "YOLOAnchorGenerator": "base_sizes",
@@ -28,6 +29,7 @@ def config_faults(head: Head, source: ConfigSource, name: str) -> list[Finding]:
 def _mismatches(head: Head) -> Iterator[tuple[str, str]]:
     generator, settings, counts = head.generator, head.settings, anchor_counts(head.family().levels)
     known = f"{COMMON_KEYS} {KEYS.get(kind(generator), PLAIN_KEYS)}".split()
+    known += [] if is_version2(head.config) else VERSION3_KEYS.split()
     for key in (key for key in generator if key not in known):
         guess = "".join(f": write `{each}`" for each in get_close_matches(str(key), known, 1))
         yield "key", f"{kind(generator)} takes no `{key}`{guess or ': remove it'}"
@@ -46,7 +48,7 @@ def _mismatches(head: Head) -> Iterator[tuple[str, str]]:
 def _idle_overrides(head: Head, source: ConfigSource, name: str) -> Iterator[Finding]:
     generator, place = head.generator, dotted(head.generator_path)
     for path, node in walk(head.config["model"], ("model",)):
-        if str(path[-1]).endswith(("anchor_generator", "prior_generator")) and not kind(node):
+        if str(path[-1]).endswith(GENERATOR_KEYS) and not kind(node):
             yield Finding("idle", f"{name}: {dotted(path)} has no effect: use {place}", {"value": node})
     variable = head.config.get("anchors")
     if variable is not None and plain(variable) != plain(generator.get("base_sizes")):

@@ -9,6 +9,7 @@ from anchor_core import AnchorError, Family, FreePairs, Level, Pair, anchor_coun
 from anchor_core.anchors.scales import Cell, ScalesRatios, octave
 from anchor_core.anchors.ssd import SsdSizes
 
+MODELLED = [f"{prefix}AnchorGenerator" for prefix in ("", "Legacy", "SSD", "LegacySSD", "YOLO")]
 MAX_LEVELS, MAX_PER_AXIS, MAX_VALUE = 10, 16, 100_000
 # The first level's minimum and maximum, in percent of the input, by input size and the range's lower end.
 SSD_FIRST_PERCENT = {(300, 0.15): (7, 15), (300, 0.2): (10, 20), (512, 0.1): (4, 10), (512, 0.15): (7, 15)}
@@ -16,6 +17,8 @@ SSD_FIRST_PERCENT = {(300, 0.15): (7, 15), (300, 0.2): (10, 20), (512, 0.1): (4,
 
 def read_family(generator: Tree) -> Family:
     name = kind(generator)
+    if name not in MODELLED:
+        raise UnknownAnchors(f"we do not model {name}, so nothing was changed")
     strides_px = _positive("strides", _sorted(generator, _strides(generator)), MAX_LEVELS)
     if name == "YOLOAnchorGenerator":
         rows = _sorted(generator, generator["base_sizes"])
@@ -31,8 +34,6 @@ def read_family(generator: Tree) -> Family:
         centres_px = tuple(pair((stride - 1) / 2) for stride in strides_px if legacy)
         cell = Cell(generator.get("scale_major", True), centres_px)
         return SsdSizes(strides_px, min_sizes_px, max_sizes_px, ratios, not legacy, cell)
-    if name not in ("AnchorGenerator", "LegacyAnchorGenerator"):
-        raise UnknownAnchors(f"we do not model {name}, so nothing was changed")
 
     bases_px = _positive("base_sizes", _sorted(generator, generator.get("base_sizes") or _strides(generator)))
     offset, is_octave = generator.get("center_offset", 0), generator.get("scales") is None

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from anchor_adapters.editing.python_source import KeyPath
-from anchor_adapters.framework import UnknownAnchors
+from anchor_adapters.framework import SeveralGenerators, UnknownAnchors
 from anchor_adapters.mmdet.generators import generator_values, read_family
 from anchor_adapters.mmdet.tree import Tree, at, dotted, kind, walk
-from anchor_core import AnchorError, Family, Rule, anchor_counts
-from anchor_core.errors import NoAnchors
+from anchor_core import AnchorError, Family, Level, Rule, anchor_counts
+from anchor_core.errors import BadOption, NoAnchors
 from anchor_core.matching.grid_iou import Atss, GridIou
 from anchor_core.matching.side_ratio import SideRatio
 
@@ -24,6 +25,7 @@ ANY_COUNT_HEADS = {
 }
 UNREACHABLE_IOU = 2.0
 SQUARE_KEY = "square_anchor_generator"
+GENERATOR_KEYS = ("anchor_generator", "prior_generator")
 
 
 @dataclass(frozen=True)
@@ -32,25 +34,21 @@ class Head:
     generator_path: KeyPath
 
     @classmethod
-    def find(cls, config: Tree) -> Head:
+    def find(cls, config: Tree, chosen: str | None = None) -> Head:
+        """`chosen` is the generator's dotted key, or enough of it to tell it from the others."""
         if not kind(config.get("model")):
             raise NoAnchors("it has no `model` with a `type`: give the config that you train with")
-        paths = [p for p, node in walk(config["model"], ("model",)) if kind(node).endswith("AnchorGenerator")]
         # A teacher's anchors belong to its trained weights.
-        paths = [path for path in paths if path[-1] != SQUARE_KEY and "teacher" not in dotted(path)]
+        nodes = {p: node for p, node in walk(config["model"], ("model",)) if "teacher" not in dotted(p)}
+        paths = [path for path, node in nodes.items() if _is_generator(path, node)]
         if not paths:
-            name = kind(config["model"])
-            if name == "Detectron2Wrapper":
-                raise UnknownAnchors("it wraps a Detectron2 model, whose anchors we do not model")
-            for path, node in walk(config["model"], ("model",)):
-                if path[-1] == "anchor_generator" and kind(node) and "Point" not in kind(node):
-                    raise UnknownAnchors(f"we do not model {kind(node)}, the type of {dotted(path)}")
-            raise NoAnchors(f"{name} is anchor-free here: the config has no anchor generator to fit")
-        if len(paths) > 1:
-            raise UnknownAnchors(
-                f"it has several anchor generators, and we fit one: {', '.join(map(dotted, paths))}"
-            )
-        return cls(config, paths[0])
+            raise _without_generator(nodes)
+        named = [path for path in paths if not chosen or f".{chosen}." in f".{dotted(path)}."]
+        if len(named) == 1:
+            return cls(config, named[0])
+        if chosen:
+            raise BadOption(f"--generator {chosen} must name one of: {', '.join(map(dotted, paths))}")
+        raise SeveralGenerators({dotted(path): _levels(nodes[path]) for path in paths})
 
     @property
     def generator(self) -> Tree:
@@ -97,15 +95,50 @@ class Head:
         return changes
 
     def _assigner(self) -> Any:
-        """From the nearest `train_cfg` above the generator."""
-        for depth in reversed(range(1, len(self.generator_path))):
+        """From the nearest `train_cfg` above the generator. Early 2.x configs keep it outside the model."""
+        for depth in reversed(range(len(self.generator_path))):
             owner = at(self.config, self.generator_path[:depth])
             train_cfg = owner.get("train_cfg") if isinstance(owner, dict) else None
             if train_cfg:
-                if "rpn_head" in self.generator_path[depth:]:
-                    train_cfg = train_cfg.get("rpn") or {}
-                if isinstance(train_cfg, list):  # a cascade's first stage has the anchors
-                    train_cfg = train_cfg[0]
-                assigners = map(train_cfg.get, ("ga_assigner", "initial_assigner", "assigner"))
-                return next(filter(None, assigners), None)
+                return _assigner_in(train_cfg, self.generator_path[depth:])
         return None
+
+
+def _assigner_in(train_cfg: Any, way: KeyPath) -> Any:
+    """For the generator that lies this `way` from the owner of `train_cfg`."""
+    if isinstance(train_cfg, list):  # Co-DETR has one for each head, and those of `bbox_head` come last
+        if "rpn_head" in way:
+            train_cfg = next((each for each in train_cfg if "rpn" in each), {})
+        else:
+            own = [each for each in train_cfg[1:] if "assigner" in each] if isinstance(way[1], int) else []
+            train_cfg = own[int(way[1])] if own else train_cfg[0]
+    if "rpn_head" in way:
+        train_cfg = train_cfg.get("rpn") or {}
+    if isinstance(train_cfg, list):  # a cascade's first stage has the anchors
+        train_cfg = train_cfg[0]
+    return next(filter(None, map(train_cfg.get, ("ga_assigner", "initial_assigner", "assigner"))), None)
+
+
+def _is_generator(path: KeyPath, node: Tree) -> bool:
+    is_in_place = str(path[-1]).endswith(GENERATOR_KEYS) and bool(kind(node)) and "Point" not in kind(node)
+    return path[-1] != SQUARE_KEY and (is_in_place or kind(node).endswith("AnchorGenerator"))
+
+
+def _levels(generator: Tree) -> tuple[Level, ...]:
+    with suppress(UnknownAnchors):
+        return read_family(generator).levels
+    return ()
+
+
+def _without_generator(nodes: dict[KeyPath, Tree]) -> NoAnchors:
+    name = kind(nodes["model",])
+    if name == "Detectron2Wrapper":
+        return UnknownAnchors("it wraps a Detectron2 model, whose anchors we do not model")
+    for path, node in nodes.items():
+        if "anchor_ratios" in node or "anchor_strides" in node:
+            return UnknownAnchors(f"{dotted(path)} is written for MMDetection 1.x, which we do not read")
+        if kind(node) in ANY_COUNT_HEADS and not any(kind(node.get(key)) for key in GENERATOR_KEYS):
+            return UnknownAnchors(
+                f"{dotted(path)} is left with {kind(node)}'s default anchors: write its generator out"
+            )
+    return NoAnchors(f"{name} is anchor-free here: the config has no anchor generator to fit")

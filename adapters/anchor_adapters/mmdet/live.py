@@ -13,7 +13,7 @@ from anchor_adapters.files import read_config
 from anchor_adapters.framework import Live
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.mmdet.config import MmdetConfig
-from anchor_adapters.mmdet.datasets import live_leaves, read_live
+from anchor_adapters.mmdet.datasets import live_leaves, numbered, read_live
 from anchor_adapters.mmdet.generators import in_config_order
 from anchor_adapters.mmdet.head import Head
 from anchor_adapters.mmdet.hooking import portable
@@ -37,7 +37,8 @@ class LiveMmdet(MmdetConfig, Live):
 
     def read_data(self, options: ReadOptions) -> list[Dataset]:
         leaves = live_leaves(self._runner.train_dataloader.dataset)
-        return [read_live(leaf, type(leaf).__name__, options) for leaf in leaves]
+        datasets = [read_live(leaf, type(leaf).__name__, options) for leaf in leaves]
+        return numbered(datasets) if len(datasets) == len(self._pipelines) else datasets
 
     def edit_for(self, anchors: Family) -> tuple[str, str]:
         with suppress(AnchorError, OSError):  # a config made in code has no file to show the edit on

@@ -1,4 +1,4 @@
-"""Resolving a config with mmengine itself. That runs the config's Python, as training does."""
+"""Resolving a config with mmengine, or 2.x's mmcv. That runs the config's Python, as training does."""
 
 from __future__ import annotations
 
@@ -7,14 +7,17 @@ import io
 import sys
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from anchor_adapters.files import real, relative, stand_in, whole_paths
+from anchor_adapters.mmdet.building import quietly
 from anchor_adapters.mmdet.recognising import refuse_program
 from anchor_adapters.mmdet.tree import Tree
+from anchor_adapters.mmdet.version2 import has_old_mmcv
 from anchor_core.errors import AnchorError, BadOption, MissingTool
 
 
@@ -22,11 +25,13 @@ def resolve(
     path: Path, text: str, cfg_options: Sequence[str] = (), other_texts: Mapping[Path, str] | None = None
 ) -> Tree:
     """The config as if `path` held `text`."""
+    library = "mmcv" if has_old_mmcv() else "mmengine"
     try:
-        import mmengine.config.config as engine
+        with quietly():
+            engine = import_module("mmcv.utils.config" if has_old_mmcv() else "mmengine.config.config")
     except ImportError as error:
         raise MissingTool(
-            f"{path}: reading MMDetection configs needs mmengine ({error}): "
+            f"{path}: reading MMDetection configs needs {library} ({error}): "
             "use the environment that you train in, or install this package's `mmdet` extra"
         ) from error
     if not all("=" in option for option in cfg_options):
@@ -35,7 +40,7 @@ def resolve(
         path = path.with_name(f"{path.name.replace('.', '_')}.py")
     texts = {**(other_texts or {}), **dict.fromkeys(whole_paths(path), text)}
     try:
-        with _served(engine, texts), redirect_stdout(sys.stderr):
+        with _served(engine, texts), quietly():
             config = engine.Config.fromfile(str(path), import_custom_modules=False)
             options = argparse.Namespace()
             engine.DictAction([], "values")(None, options, list(cfg_options))
@@ -46,13 +51,13 @@ def resolve(
     except AnchorError:
         raise
     except (Exception, SystemExit) as error:  # the config is the user's program, and may raise anything
-        raise AnchorError(f"{_place(error, path)}: mmengine cannot load it: {one_line(error)}") from error
+        raise AnchorError(f"{_place(error, path)}: {library} cannot load it: {one_line(error)}") from error
     return tree
 
 
 @contextmanager
 def _served(engine: Any, texts: Mapping[Path, str]) -> Iterator[None]:
-    """Have mmengine see these texts at these paths, with nothing written, and open no program."""
+    """Have the library see these texts at these paths, with nothing written, and open no program."""
 
     def open_served(name: str, mode: str = "r", **options: Any) -> Any:
         if mode != "r":
@@ -71,13 +76,26 @@ def _served(engine: Any, texts: Mapping[Path, str]) -> Iterator[None]:
         "is_installed": lambda package: bool(_package_folder(package)),
         "get_installed_path": _package_folder,
     }
-    theirs = {name: getattr(engine, name) for name in ours}
+    ours = {name: function for name, function in ours.items() if hasattr(engine, name)}
+    theirs, search_path = {name: getattr(engine, name) for name in ours}, sys.path[:]
     vars(engine).update(ours, open=open_served)
     try:
         yield
     finally:
         vars(engine).update(theirs)
         del engine.open
+        if has_old_mmcv():  # it leaves its temporary folder there when a config fails
+            sys.path[:] = search_path
+
+
+def stock_config(name: str) -> Path | None:
+    """The file that a name like `mmdet::ssd/ssd300_coco.py` stands for."""
+    package, is_stock, way = name.partition("::")
+    if not (is_stock and package.isidentifier()):
+        return None
+    if not ((spec := find_spec(package)) and spec.origin):
+        raise MissingTool(f"{name}: `{package}` is not installed here: use the environment that you train in")
+    return Path(spec.origin).parent / ".mim/configs" / way
 
 
 def _package_folder(package: str) -> str:

@@ -5,46 +5,62 @@ from __future__ import annotations
 import itertools
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
 
-from anchor_adapters.mmdet.tree import Tree, kind, pair, walk
+from anchor_adapters.mmdet.tree import WRITTEN, Tree, kind, pair, walk
 from anchor_core import AnchorError, Mode, Pair, Resize
 from anchor_core.sizing.augment import Affine, Expand, MinIouCrop, MinSize, Mosaic, OneOf, Pad, RandomCrop
 from anchor_core.sizing.resize import Scale, Step
 
-SAME_SIZE = re.compile(
-    r"Load\w+|Pack\w+|\w*Flip\w*|\w*CopyPaste|YOLOv5MixUp|PhotoMetricDistortion|\w*HSVRandomAug|RandomShift|"
-    r"RandomErasing|CutOut|Normalize|Corrupt|InstaBoost|Polygon2Mask|RemoveDataElement|GTBoxSubOne_GLIP|"
-    r"UniformRefFrameSample|SegRescale|Translate[XY]|Color\w*|AutoContrast|Equalize|Sharpness|Posterize|"
-    r"Solarize\w*|Contrast|Brightness|Invert|RandomGrayscale|BatchFixedSizePad|\w*Blur|CLAHE|ToGray|"
-    r"HueSaturationValue|RGBShift|\w+Compression|ChannelShuffle|RandomBrightnessContrast|Gauss\w*Noise"
-)
-GEOMETRIC = re.compile(
-    "(?i)resize|scale|crop|zoom|affine|mosaic|rotat|shear|persp|warp|expand|mixup|size|tile"
-)
+SAME_SIZE = {
+    *"RandomFlip RandomFlip_GLIP CopyPaste YOLOv5CopyPaste YOLOv5MixUp PhotoMetricDistortion Invert".split(),
+    *"YOLOXHSVRandomAug YOLOv5HSVRandomAug PPYOLOERandomDistort RandomShift RandomErasing CutOut".split(),
+    *"Normalize Corrupt InstaBoost Polygon2Mask RemoveDataElement GTBoxSubOne_GLIP SegRescale Color".split(),
+    *"UniformRefFrameSample RandomSamplingNegPos Translate TranslateX TranslateY AutoContrast".split(),
+    *"Equalize Sharpness Posterize Solarize SolarizeAdd Contrast Brightness RandomGrayscale Collect".split(),
+    *"ColorTransform EqualizeTransform BrightnessTransform ContrastTransform BatchFixedSizePad".split(),
+    *"DefaultFormatBundle ToTensor ImageToTensor ToDataContainer WrapFieldsToLists".split(),
+    # Albumentations
+    *"Flip HorizontalFlip VerticalFlip Blur MedianBlur MotionBlur GaussianBlur GlassBlur ZoomBlur".split(),
+    *"AdvancedBlur Defocus CLAHE ToGray ToSepia HueSaturationValue RGBShift ColorJitter InvertImg".split(),
+    *"JpegCompression ImageCompression ChannelShuffle ChannelDropout RandomBrightnessContrast".split(),
+    *"RandomBrightness RandomContrast RandomGamma RandomToneCurve GaussNoise ISONoise Sharpen Emboss".split(),
+    *"MultiplicativeNoise UnsharpMask FancyPCA Downscale RandomFog RandomRain RandomSnow Spatter".split(),
+    *"RandomShadow RandomSunFlare PixelDropout CoarseDropout Cutout GridDropout NoOp".split(),
+}
+# These read files or make tensors, so they cannot be tried on a made-up sample.
+IN_OR_OUT = re.compile(r"(Load|Pack)(?!.*(Resiz|[Ss]cal|Crop|Tile|Patch|Mosaic))\w+")
 PLAIN_RESIZES = "Resize FixScaleResize FixShapeResize LetterResize YOLOv5KeepRatioResize BatchResize".split()
+KEEPING_RATIO = ("LetterResize", "YOLOv5KeepRatioResize", "BatchResize")  # unless told otherwise
 WRAPPERS = ("Compose", "TransformBroadcaster", "KeyMapper", "RandomOrder", "Albu", "OneOf")
 DRAWN_SIZES = 16  # a continuous range of sizes is stood in for by this many
 NATIVE_LIMIT_PX, MAX_SIDE_PX = 4096, 1_000_000
 
 
 class Pipeline:
-    def __init__(self, transforms: Sequence[Tree], skipped: Collection[str] = ()) -> None:
-        self._skipped = skipped
+    def __init__(
+        self, transforms: Sequence[Tree], skipped: Collection[str], doubt_about: Callable[[Tree], str]
+    ) -> None:
+        """`doubt_about` is asked of each unknown transform, and says nothing if it leaves sizes alone."""
+        self._skipped, self._doubt_about = skipped, doubt_about
         self._plain: tuple[Mode, Pair] = ("native", (NATIVE_LIMIT_PX, NATIVE_LIMIT_PX))
+        self._earlier: tuple[Scale, ...] | None = None  # before a plain resize that only shrinks
         self.modelled: list[str] = []
-        self.unknown: list[str] = []
+        self.tried: list[str] = []
         steps = self._steps(transforms)
         sized = any(not isinstance(step, Scale) or step.mode != "stretch" for step in steps)
-        self.resize = Resize(*self._plain, steps, min_side_px=0.01, sized_steps=sized)
+        self.resize = Resize(
+            *self._plain, steps, min_side_px=0.01, sized_steps=sized, shrinks_after=self._earlier
+        )
 
     @property
     def summary(self) -> str:
         mode, (width, height) = self._plain
         verb = "stretched to" if mode == "stretch" else "fitted into"
+        verb = "shrunk to fit" if self._earlier == () else verb
         plain = "left at their own size" if mode == "native" else f"{verb} {width:g}x{height:g}"
         return plain + (f", by {', '.join(dict.fromkeys(self.modelled))}" if self.modelled else "")
 
@@ -52,7 +68,8 @@ class Pipeline:
         if isinstance(transforms, (list, tuple)):
             return tuple(step for transform in transforms for step in self._steps(transform))
         name, t = kind(transforms), transforms
-        if t is None or SAME_SIZE.fullmatch(name) or name in self._skipped:
+        written = kind(t.get(WRITTEN, t)) if t else ""
+        if t is None or name in SAME_SIZE or IN_OR_OUT.fullmatch(name) or written in self._skipped:
             return ()
         if name in WRAPPERS:
             return self._steps(t["transforms"])
@@ -67,19 +84,20 @@ class Pipeline:
             odds = tuple(t.get("prob") or [1] * len(branches)) if any(branches) else ()
             return (OneOf(tuple(branches), odds),) if odds else ()
         steps = self._resizes(name, t) or self._cuts(name, t)
-        if steps is None and GEOMETRIC.search(name):
+        if steps is None and (doubt := self._doubt_about(t)):
             raise AnchorError(
-                f"the training pipeline's {name} looks as if it changes box sizes, and we do not model it: "
-                f"if its effect is small, give --skip-transform {name}"
+                f"we do not model the training pipeline's {name}, and {doubt}: "
+                f"if it does little to box sizes, give --skip-transform {name}"
             )
-        (self.unknown if steps is None else self.modelled).append(name)
+        (self.tried if steps is None else self.modelled).append(written)
         return steps or ()
 
     def _resizes(self, name: str, t: Tree) -> tuple[Step, ...] | None:
         inner = kind({"type": t.get("resize_type", name)})
-        stretches = inner in ("Resize", "FixShapeResize", "RandomResize", "RandomChoiceResize")
-        keeps_ratio = t.get("keep_ratio", not stretches)
+        keeps_ratio = t.get("keep_ratio", inner in KEEPING_RATIO)
         mode: Mode = "keep-ratio" if keeps_ratio else "stretch"
+        if inner == "LetterResize":
+            mode = "stretch" if t.get("stretch_only") and not t.get("use_mini_pad") else "letterbox"
         if name in PLAIN_RESIZES and t.get("scale_factor") and not t.get("scale"):
             raise AnchorError(f"we do not model {name} by `scale_factor`: give it a `scale`")
         if name == "FixShapeResize":
@@ -101,9 +119,16 @@ class Pipeline:
             raise AnchorError(f"{name} needs sizes from 1 to {MAX_SIDE_PX:,} px")
         # Testing uses the nominal size, or the largest of a choice.
         plain_px = max(map(pair, t["scale"])) if name == "RandomResize" and not t.get("ratio_range") else None
-        self._plain = mode, plain_px or (pair(t["scale"]) if "scale" in t else max(sizes_px, key=math.prod))
-        scale = Scale(mode, tuple(sizes_px))
-        return (scale, Pad(sizes_px[0])) if name == "LetterResize" else (scale,)
+        scale = Scale(mode, tuple(sizes_px), enlarges=mode != "letterbox" or t.get("allow_scale_up", True))
+        plain_px = plain_px or (pair(t["scale"]) if "scale" in t else max(sizes_px, key=math.prod))
+        self._set_plain(mode, plain_px, enlarges=scale.enlarges)
+        is_padded = name == "LetterResize" and mode == "letterbox" and not t.get("use_mini_pad")
+        return (scale, Pad(sizes_px[0])) if is_padded else (scale,)
+
+    def _set_plain(self, mode: Mode, size_px: Pair, *, enlarges: bool = True) -> None:
+        last = Scale(self._plain[0], (self._plain[1],), enlarges=self._earlier is None)
+        earlier = () if last.mode == "native" else (*(self._earlier or ()), last)
+        self._plain, self._earlier = (mode, size_px), None if enlarges else earlier
 
     def _cuts(self, name: str, t: Tree) -> tuple[Step, ...] | None:
         if name == "Expand":
@@ -120,7 +145,7 @@ class Pipeline:
         if name == "FilterAnnotations":
             return (MinSize(pair(t.get("min_gt_bbox_wh", (1, 1)))),) if t.get("by_box", True) else ()
         if name in ("Mosaic", "Mosaic9", "CachedMosaic"):
-            self._plain = "letterbox", pair(t.get("img_scale", 640))
+            self._set_plain("letterbox", pair(t.get("img_scale", 640)))
             centre_range = pair(t.get("center_ratio_range", (0.5, 1.5)))
             return _maybe(t.get("prob", 1), Mosaic(self._plain[1], centre_range))
         if name in ("RandomAffine", "YOLOv5RandomAffine"):

@@ -7,6 +7,7 @@ from typing import Any
 from anchor_adapters.editing.python_source import KeyPath, Source
 
 Tree = dict[str, Any]
+WRITTEN = "_written_"  # in a node that we restated, the node as the config has it
 
 
 def kind(node: Any) -> str:

@@ -76,10 +76,15 @@ class Scale:
 
     mode: Mode
     sizes_px: tuple[Pair, ...]
+    enlarges: bool = True  # or else smaller images stay as they are
+
+    def factor(self, image_wh_px: Array, target_wh_px: Array) -> Array:
+        factor = scale_factor(self.mode, image_wh_px, target_wh_px)
+        return factor if self.enlarges else np.minimum(factor, 1)
 
     def __call__(self, view: View, rng: np.random.Generator) -> View:
         choice = view.uniform(rng, 0, len(self.sizes_px)).astype(np.intp) % len(self.sizes_px)
-        return view.scaled(scale_factor(self.mode, view.image_wh, as_wh(self.sizes_px)[:, choice]))
+        return view.scaled(self.factor(view.image_wh, as_wh(self.sizes_px)[:, choice]))
 
 
 @dataclass(frozen=True)
@@ -89,32 +94,57 @@ class Resize:
     training: tuple[Step, ...] = ()  # from the original image to the network; empty means the plain resize
     min_side_px: float = 1.0  # training drops thinner boxes
     sized_steps: bool = False  # the steps depend on image sizes although the resize stretches
+    shrinks_after: tuple[Scale, ...] | None = None  # if the plain resize never enlarges, those before it
+    by_dataset: tuple[Resize, ...] = ()  # where pooled datasets have their own; any others take this one
 
     @property
     def needs_image_sizes(self) -> bool:
-        return self.mode != "stretch" or self.sized_steps
+        return self.mode != "stretch" or self.sized_steps or any(r.needs_image_sizes for r in self.by_dataset)
 
     @property
     def largest_wh_px(self) -> Pair:
-        return (max(self.input_wh_px),) * 2 if self.mode == "keep-ratio" else self.input_wh_px
+        own = (max(self.input_wh_px),) * 2 if self.mode == "keep-ratio" else self.input_wh_px
+        widths, heights = zip(own, *(resize.largest_wh_px for resize in self.by_dataset))
+        return max(widths), max(heights)
 
     def plain_px(self, boxes: Boxes) -> Array:
         """Sizes without augmentation, (2, n)."""
-        target_wh_px = as_wh(self.input_wh_px)
+        if self.by_dataset:
+            wh_px = np.empty_like(boxes.wh_share)
+            for resize, index in self._parts(boxes):
+                wh_px[:, index] = resize.plain_px(boxes.take(index))
+            return wh_px
+        image_wh_px = as_wh(self.input_wh_px)
         if self.mode != "stretch":
-            target_wh_px = boxes.image_wh_px * scale_factor(self.mode, boxes.image_wh_px, target_wh_px)
-        wh_px: Array = boxes.wh_share * target_wh_px
-        return wh_px
+            image_wh_px = boxes.image_wh_px
+            last = Scale(self.mode, (self.input_wh_px,), enlarges=self.shrinks_after is None)
+            for scale in (*(self.shrinks_after or ()), last):
+                image_wh_px = image_wh_px * scale.factor(image_wh_px, as_wh(scale.sizes_px[0]))
+        return np.asarray(boxes.wh_share * image_wh_px)
 
     def training_px(self, boxes: Boxes, seed: int, *, cuts: bool = True) -> tuple[Array, Array]:
         """Sizes drawn as training would see them, and the box that each came from."""
-        rng = np.random.default_rng(seed)
-        source = np.tile(np.arange(len(boxes)), -(-MIN_DRAWS // len(boxes)))
+        rng, passes = np.random.default_rng(seed), -(-MIN_DRAWS // len(boxes))
+        parts = [resize._drawn(boxes, index, passes, rng, cuts) for resize, index in self._parts(boxes)]
+        return np.hstack([wh_px for wh_px, _ in parts]), np.hstack([source for _, source in parts])
+
+    def _parts(self, boxes: Boxes) -> list[tuple[Resize, Array]]:
+        """Each resize that has boxes, with their numbers."""
+        resizes = (*self.by_dataset, replace(self, by_dataset=()))
+        if not self.by_dataset or boxes.dataset_index is None:
+            return [(resizes[-1], np.arange(len(boxes)))]
+        choice = np.minimum(boxes.dataset_index, len(self.by_dataset))
+        return [(resizes[number], np.flatnonzero(choice == number)) for number in np.unique(choice)]
+
+    def _drawn(
+        self, boxes: Boxes, index: Array, passes: int, rng: np.random.Generator, cuts: bool
+    ) -> tuple[Array, Array]:
+        source = np.tile(index, passes)
         # Unit images make the draws the same whether or not the label format gave image sizes.
         image_wh = boxes.image_wh_px if self.needs_image_sizes else np.ones_like(boxes.image_wh_px)
         image_wh = image_wh.take(source, axis=1)
         wh = boxes.wh_share.take(source, axis=1) * image_wh
-        new_image = (np.diff(boxes.image_index[source], prepend=-1) != 0) | (source == 0)
+        new_image = (np.diff(boxes.image_index[source], prepend=-1) != 0) | (source == index[0])
         xy = boxes.centre_share.take(source, axis=1) * image_wh - wh / 2
         view = View(xy, wh, image_wh, new_image.cumsum() - 1, cuts)
         for step in self.training or [Scale(self.mode, (self.input_wh_px,))]:

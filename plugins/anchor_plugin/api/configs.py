@@ -32,11 +32,12 @@ def show(
     *,
     preset: str | None = None,
     strides: Sequence[int] = (),
+    generator: str | None = None,
     cfg_options: Sequence[str] = (),
 ) -> tuple[Level, ...]:
     """The anchors of a config or a checkpoint, or of a `preset`, finest level first, in input pixels.
 
-    `strides` and `cfg_options` are as in `check`.
+    `strides`, `generator` and `cfg_options` are as in `check`.
     """
     settings = pick(Settings, locals())
     if (config is None) == (preset is None):
@@ -68,6 +69,7 @@ def check(
     imgsz: int | None = None,
     hyp: PathLike | None = None,
     strides: Sequence[int] = (),
+    generator: str | None = None,
     cfg_options: Sequence[str] = (),
     skip_transform: Sequence[str] = (),
 ) -> Verdict | Advice:
@@ -88,6 +90,7 @@ def check(
         imgsz: Model YAML: the training size. The default is the size in its comment, or else 640.
         hyp: Model YAML: YOLOv5's hyperparameter file.
         strides: Model YAML: the heads' strides, where it has layers that we do not know.
+        generator: MMDetection: which of several anchor generators, by its key or a part of that.
         cfg_options: MMDetection: "key=value" overrides, as in tools/train.py.
         skip_transform: MMDetection: transforms that leave box sizes alone.
     """
@@ -113,6 +116,7 @@ def diff(
     imgsz: int | None = None,
     hyp: PathLike | None = None,
     strides: Sequence[int] = (),
+    generator: str | None = None,
     cfg_options: Sequence[str] = (),
     skip_transform: Sequence[str] = (),
 ) -> Verdict | Advice:
@@ -145,6 +149,7 @@ def patch(
     imgsz: int | None = None,
     hyp: PathLike | None = None,
     strides: Sequence[int] = (),
+    generator: str | None = None,
     cfg_options: Sequence[str] = (),
     skip_transform: Sequence[str] = (),
 ) -> Verdict | Advice:
@@ -209,6 +214,7 @@ def review(
     imgsz: int | None = None,
     hyp: PathLike | None = None,
     strides: Sequence[int] = (),
+    generator: str | None = None,
     cfg_options: Sequence[str] = (),
     skip_transform: Sequence[str] = (),
 ) -> Review:
@@ -252,6 +258,7 @@ def review_since(
     imgsz: int | None = None,
     hyp: PathLike | None = None,
     strides: Sequence[int] = (),
+    generator: str | None = None,
     cfg_options: Sequence[str] = (),
     skip_transform: Sequence[str] = (),
 ) -> list[Review]:

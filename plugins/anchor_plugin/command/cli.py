@@ -12,11 +12,12 @@ from typing import Any, TextIO
 
 import anchor_plugin as api
 from anchor_adapters.files import to_bytes
+from anchor_adapters.framework import SeveralGenerators
 from anchor_core.errors import AnchorError, BadOption
 from anchor_plugin.command.arguments import parse
 from anchor_plugin.options import file_errors
 from anchor_plugin.render.as_json import levels_dict
-from anchor_plugin.render.as_text import edit_text, levels_text, printable, verdict_text
+from anchor_plugin.render.as_text import edit_text, generators_text, levels_text, printable, verdict_text
 from anchor_plugin.results import Result, Verdict
 from anchor_plugin.writing import PLOT_SUFFIXES, REPORT_SUFFIXES, require_drawable
 
@@ -92,7 +93,13 @@ def _judge(command: str, output: Output, options: dict[str, Any]) -> int:
 
 def _show(output: Output, options: dict[str, Any]) -> int:
     form = options.pop("form", None)
-    levels = api.show(**options)
+    try:
+        levels = api.show(**options)
+    except SeveralGenerators as several:
+        if form or output.as_json:  # a program wants one set
+            raise
+        _say(generators_text(several.levels), sys.stdout)
+        return OK
     output.say(levels_dict(levels), api.export(levels, form) if form else levels_text(levels))
     return OK
 

@@ -22,7 +22,7 @@ class AnchorHook(Hook):  # type: ignore[misc]
     `anchor-plugin hook CONFIG` adds it, with the generator type that makes it safe.
 
     Args:
-        skip_transform: Transforms that leave box sizes alone, although their names suggest otherwise.
+        skip_transform: Transforms that we do not model, and that do little to box sizes.
         check_only: Log the verdict and change nothing.
         force: Take the best fit even when the verdict is keep.
         start_epoch: Train this many epochs on the present anchors, then switch.

@@ -152,6 +152,12 @@ def sweep_text(sweep: Sweep) -> str:
     return fit_text(sweep.suggested, ["", "   k  mean IoU", *curve, ""])
 
 
+def generators_text(by_key: dict[str, tuple[Level, ...]]) -> str:
+    unknown = "  of a type that we do not model"
+    parts = [f"{key}\n{levels_text(levels) if levels else unknown}" for key, levels in by_key.items()]
+    return "\n\n".join([*parts, "To judge or patch one, give --generator and its key."])
+
+
 def levels_text(levels: Sequence[Level]) -> str:
     lines = [field(f"stride {each.stride_px:.4g}", sizes_text(each.anchors_px), 13) for each in levels]
     return "\n".join(lines)

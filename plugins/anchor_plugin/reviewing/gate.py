@@ -74,7 +74,8 @@ class Gate:
         with standing_in(texts):
             text = peek(path)
         owner = owner_of(path, text)
-        return Version(path, owner.needed(path, text, self._settings) if owner else self._settings, texts)
+        settings = owner.needed(path, text, self._settings) if owner else self._settings
+        return Version(path, settings, texts, runs_code=False)
 
     def _is_excluded(self, path: Path, patterns: Sequence[PathLike]) -> bool:
         """By its own path or a folder's, from here, from the repository's top, or whole."""

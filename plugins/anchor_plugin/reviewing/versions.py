@@ -20,6 +20,7 @@ class Version:
     path: Path
     settings: Settings
     texts: Texts = field(default_factory=dict)
+    runs_code: bool = True
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ def _open(version: Version | None, imgsz: int | None) -> Opened:
         return Opened()
     try:
         model = open_model(version.path, replace(version.settings, imgsz=imgsz), version.texts)
+        model.runs_code = version.runs_code
         return Opened(model, (*model.faults(), *anchor_faults(model)), texts=version.texts)
     except MissingTool:
         raise

@@ -26,6 +26,7 @@ from anchor_core import AnchorError, Array
 Id = Union[int, float, str, None]
 
 NO_SUCH_IMAGE = Reason("its image_id is not among the images", "add the image, or remove the annotation")
+NO_AREA = Reason("an `area` of 0", "MMDetection drops such boxes, so set it to width times height")
 NO_BOX = (np.nan,) * 4
 BATCH_BOXES = 600  # too few objects at a time to start the garbage collector
 EXPECTED = "expected COCO JSON in UTF-8, with images and annotations"
@@ -43,6 +44,7 @@ class _Annotation(msgspec.Struct, gc=False):
     image_id: Id
     category_id: Id = None
     bbox: Any = None
+    area: Any = 1
     iscrowd: Any = 0
     ignore: Any = 0
 
@@ -74,8 +76,10 @@ def read_folder(folder: Folder, options: ReadOptions) -> Dataset | None:
     return read_coco(the_one(folder.path, jsons), options)
 
 
-def read_coco(path: Path, options: ReadOptions, classes: Collection[str] | None = None) -> Dataset:
-    """Read the boxes of `classes`, or of every class."""
+def read_coco(
+    path: Path, options: ReadOptions, classes: Collection[str] | None = None, *, needs_area: bool = False
+) -> Dataset:
+    """Read the boxes of `classes`, or of every class. With `needs_area`, only those that state an area."""
     try:
         images, names, table = _decode(path)
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
@@ -95,18 +99,26 @@ def read_coco(path: Path, options: ReadOptions, classes: Collection[str] | None 
     if classes is not None:
         faults.append((OTHER_CLASS, np.array([name not in classes for name in names], bool)[class_index]))
     if not options.include_ignored:
-        faults.append((IGNORED, flagged > 0))
-    skipped = Tallies()
+        faults.append((IGNORED, flagged & 1 > 0))
+    skipped, quirks = Tallies(), Tallies()
     place = f"{path}: annotations"
     rows = Rows.from_pixels(corners_px, image_index, class_index, image_wh_px, lambda row: f"{place}[{row}]")
+    has_no_area = (flagged > 1) & (corners_px[2:] > corners_px[:2]).all(axis=0)
+    if needs_area:
+        faults.append((NO_AREA, has_no_area))
+    else:
+        quirks.add_where(NO_AREA, has_no_area, rows.place)
     del table, corners_px
     boxes = rows.checked(names, skipped, faults)
-    return Dataset(str(path), boxes, len(images), skipped, image_path=lambda n: _image_path(path, files[n]))
+    return Dataset(
+        str(path), boxes, len(images), skipped, quirks, image_path=lambda n: _image_path(path, files[n])
+    )
 
 
 def _decode(path: Path) -> tuple[list[_Image], list[str], Array]:
     """The images, the class names, and a column of (image, class, flag, x, y, w, h) for each box.
 
+    The flag is 1 for a crowd or ignored box, plus 2 for one with no area.
     Annotations stay text until their batch's turn. As objects, all at once, they take several times the file.
     """
     data = _parse(path)
@@ -124,7 +136,8 @@ def _decode(path: Path) -> tuple[list[_Image], list[str], Array]:
             _look_up(
                 _column(notes, "category_id"), lambda key: class_numbers.setdefault(key, len(class_numbers))
             ),
-            (_floats(_column(notes, "iscrowd")) > 0) | (_floats(_column(notes, "ignore")) > 0),
+            ((_floats(_column(notes, "iscrowd")) > 0) | (_floats(_column(notes, "ignore")) > 0))
+            + 2 * (_floats(_column(notes, "area")) <= 0),
             _floats(list(chain.from_iterable(boxes))).reshape(-1, 4).T,
         ]
         table[:, start : start + BATCH_BOXES] = np.vstack(columns)
