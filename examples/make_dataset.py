@@ -31,7 +31,8 @@ def make_dataset(folder: Path, image_count: int = 120) -> None:
             annotations.append({"id": len(annotations) + 1, "image_id": number, **box})
         name = f"images/train/{number:03}.jpg"
         image.save(folder / name)
-        (folder / f"labels/train/{number:03}.txt").write_text("".join(rows))
+        for kind in ("labels", "images"):  # AlexeyAB's and Hank.ai's Darknet look only beside the image
+            (folder / f"{kind}/train/{number:03}.txt").write_text("".join(rows))
         images.append({"id": number, "file_name": name, "width": image_w, "height": image_h})
 
     categories = [{"id": label, "name": name} for label, name in enumerate(CLASSES)]

@@ -12,8 +12,8 @@ from typing import ClassVar
 
 from anchor_adapters.checkpoints import Checkpoint
 from anchor_adapters.files import PathLike, Texts, whole_paths
-from anchor_adapters.labels.dataset import Dataset, ReadOptions
-from anchor_core import AnchorError, Detector, Family, Finding, Grid, Level, Mode
+from anchor_adapters.labels.dataset import Dataset, LabelFolders, ReadOptions
+from anchor_core import AnchorError, Detector, Family, Finding, Grid, Level, Mode, Resize
 from anchor_core.errors import NoAnchors
 
 DEFAULT_IMGSZ = 640
@@ -54,6 +54,15 @@ class Trained:
     is_recorded: bool = False  # by our hook
 
 
+@dataclass(frozen=True)
+class Rival:
+    """Another trainer that the config may as well be meant for."""
+
+    resize: Resize
+    name: str
+    remedy: str  # how to say which is meant
+
+
 class Model(ABC):
     """A detector as its framework will train it."""
 
@@ -69,6 +78,8 @@ class Model(ABC):
     restores_anchors = False  # it takes the anchors that a checkpoint records
     runs_code = True  # a transform that we do not know may be imported and tried
     data_settings: object = None  # what its own config says about its training set
+    label_folders: LabelFolders | None = None  # where its trainer looks for YOLO text
+    rival: Rival | None = None
 
     @property
     def anchors(self) -> Family | None:

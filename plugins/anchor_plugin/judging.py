@@ -14,6 +14,7 @@ from anchor_core.judging.evaluate import NothingTrains, propose
 from anchor_plugin.render.progress import Progress
 from anchor_plugin.render.sentences import nothing_trains
 from anchor_plugin.results import Advice, DataSummary, Verdict
+from anchor_plugin.rivals import refuse_if_worse_for_rival
 
 
 def judge(model: Model, datasets: list[Dataset], recipe: Recipe, *, force: bool = False) -> Verdict | Advice:
@@ -36,6 +37,8 @@ def judge(model: Model, datasets: list[Dataset], recipe: Recipe, *, force: bool 
         size_change=model.grid.input_px / (model.fitted_px or model.grid.input_px),
         force=force,
     )
+    if decision.change and model.rival:
+        refuse_if_worse_for_rival(model, datasets, proposal.fitted)
     return Verdict(model.path, model.sizing, detector.resize, datasets, proposal, decision, notes)
 
 
@@ -51,5 +54,5 @@ def anchor_faults(model: Model, new: Family | None = None) -> list[Finding]:
 def training_data(models: list[Model], data: Sequence[Path], include_ignored: bool = False) -> list[Dataset]:
     """`data`, or else the last model's own. Images are opened only if a model needs their sizes."""
     needs_sizes = any(not model.detector or model.detector.resize.needs_image_sizes for model in models)
-    options = ReadOptions(needs_sizes, include_ignored, Progress())
+    options = ReadOptions(needs_sizes, include_ignored, Progress(), label_folders=models[-1].label_folders)
     return read_datasets(data, options) or models[-1].read_data(options)

@@ -129,7 +129,7 @@ def test_augmentation_spreads_the_sizes(keys, asked, low, high):
         ("anchors", "Anchors", r"x.cfg:55: Darknet does not read `Anchors`"),
         ("[yolo]", "[YOLO]", r"x.cfg:53: .*letter case"),
         ("6,7,8", "7,8,9", r"x.cfg:54: .*use 0 to 8"),
-        ("10,13", "0,13", r"x.cfg:55: .*positive"),
+        ("10,13", "-1,13", r"x.cfg:55: .*positive"),
         ("layers=-3", "layers=99", r"x.cfg:62: .*earlier layer"),
         ("width=416", "", r"x.cfg:2: \[net\] needs a `width`"),
         ("[yolo]", "[cost]", "has no anchors"),

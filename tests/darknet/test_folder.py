@@ -157,8 +157,9 @@ def test_files_that_darknet_will_not_find_are_named(example):
     expected = anchor_plugin.check("small.cfg")
     assert expected.notes == expected.data.notes == ()
     Path("images/train/003.jpg").unlink()
-    Path("labels/train/005.txt").rename("labels/train/005.TXT")
+    Path("labels/train/005.txt").unlink()
+    Path("images/train/005.txt").rename("images/train/005.TXT")
     verdict = anchor_plugin.check("small.cfg")
     assert verdict.proposal == expected.proposal
     assert "003.jpg" in verdict.data.notes[0]
-    assert "005.TXT" in verdict.notes[0] or Path("labels/train/005.txt").exists()  # where case does not count
+    assert "005.TXT" in verdict.notes[0] or Path("images/train/005.txt").exists()  # where case does not count

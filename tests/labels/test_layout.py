@@ -54,6 +54,15 @@ def test_labels_outside_the_training_folders_are_named():
         read()
 
 
+@pytest.mark.parametrize(("suffix", "other"), [(".txt", "1 .5 .5 .1 .1\n"), (".xml", XML.replace("9", "8"))])
+def test_a_namesake_elsewhere_is_named_unless_it_is_a_copy(suffix, other):
+    label("a/train", [0], suffix)
+    label("b", [0], suffix)
+    assert read().notes == ()
+    put(f"b/0{suffix}", other)
+    assert read().notes == (f"1 label files are for no training image (first: b/0{suffix})",)
+
+
 def test_labels_left_over_from_deleted_images_are_only_noted():
     label("set", range(5))
     for number in range(4):

@@ -134,3 +134,15 @@ def test_a_coco_folder_gives_its_training_instances():
     put("annotations/instances_train2014.json", coco())
     with pytest.raises(AnchorError, match="2 files could be the training set"):
         read()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("side_px", [10_000, 14_000])  # past Pillow's warning, and past its refusal
+@pytest.mark.parametrize("name", ["huge.xml", "huge.json"])
+def test_a_huge_image_is_sized_from_its_header(name, side_px):
+    put("huge.ppm", f"P5 {side_px} {side_px} 255 ")
+    corners = "<xmin>0</xmin><ymin>0</ymin><xmax>700</xmax><ymax>1400</ymax>"
+    put("huge.xml", f"<annotation><object><bndbox>{corners}</bndbox></object></annotation>")
+    box = {"image_id": 0, "bbox": [0, 0, 700, 1400]}
+    put("huge.json", json.dumps({"images": [{"id": 0, "file_name": "huge.ppm"}], "annotations": [box]}))
+    assert sizes_px(read_labels(Path(name), ReadOptions())) == [(700, 1400)]

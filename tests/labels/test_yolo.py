@@ -147,6 +147,20 @@ def test_exif_rotation():
     assert sizes_px(read()) == SIZES_PX
 
 
+def test_webp_is_not_turned_as_opencv_does_not_turn_it():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    put_image("a.webp", (200, 100), exif=exif)
+    put("a.txt", CLEAN)
+    assert sizes_px(read()) == SIZES_PX
+
+
+def test_a_rotated_box_is_said_to_count_as_its_hull():
+    dataset = read_text("0 .5 .1 .9 .5 .5 .9 .1 .5\n")
+    assert sizes_px(dataset) == [(160, 80)]
+    assert "rotated boxes: each counts as its upright hull" in dataset.notes[0]
+
+
 def test_images_are_opened_only_when_their_size_counts():
     put("a.jpg", b"\xff\xd8\xff")
     put("a.txt", CLEAN)

@@ -6,16 +6,20 @@ import math
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 from anchor_adapters.darknet.data import DataFile, data_files_near
-from anchor_adapters.darknet.heads import Head, head_faults, read_heads, route_faults, size_faults
-from anchor_adapters.darknet.sizing import read_resize
+from anchor_adapters.darknet.forks import Fork, fork_findings, label_notes, read_fork
+from anchor_adapters.darknet.heads import Head, head_faults, read_heads, size_faults
+from anchor_adapters.darknet.sizing import describe, read_resize
+from anchor_adapters.darknet.strides import route_faults
 from anchor_adapters.darknet.syntax import NUMBER, Section, parse
 from anchor_adapters.editing import Splice, spliced
 from anchor_adapters.files import Texts, real, relative
-from anchor_adapters.framework import Editable, Framework, Model, Settings
+from anchor_adapters.framework import Editable, Framework, Model, Rival, Settings
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.labels.formats.yolo import WHOLE_FILE_QUIRKS
 from anchor_adapters.labels.nearby import choose_dataset, likely_specs
@@ -27,6 +31,7 @@ from anchor_core.matching.best_shape import BestShape
 NEW_COORDS_REACH = 4  # sizes decode as anchor * (2 * sigmoid)^2
 WEIGHTS_ENDING = r"(_(\d+|final|last|best|ema))?\.(weights|backup)"
 EDITED_KEYS = ("anchors", "mask", "num", "filters")
+WHICH_FORK = "give --resize letterbox for pjreddie's fork or a port, or --resize stretch for the others"
 MARKS = [
     re.compile(rf"^[ \t]*({mark})", re.IGNORECASE | re.MULTILINE)
     for mark in (r"\[ *(net|conv(olutional)?) *\]", r"\[ *((gaussian_)?yolo|region) *\]", r"anchors[ \t]*=")
@@ -48,26 +53,39 @@ class Darknet(Framework):
         counts = re.findall(r"^[ \t]*classes[ \t]*=[ \t]*(\d{1,9})", text, re.MULTILINE)
         return likely_specs(path, data_files_near(path), int(counts[-1]) if counts else 0)
 
+    def needed(self, path: Path, text: str, settings: Settings) -> Settings:
+        """Strides are for a cfg that cannot be read without them, and can with them."""
+
+        def opens(strides: Sequence[int]) -> bool:
+            with suppress(AnchorError):
+                return bool(DarknetConfig(path, text, strides=strides))
+            return False
+
+        is_needed = settings.strides and opens(settings.strides) and not opens(())
+        return settings if is_needed else replace(settings, strides=())
+
     def open(self, path: Path, text: str, settings: Settings, texts: Texts) -> Model:
         if settings.resize == "keep-ratio":
             raise BadOption("no Darknet resizes by keep-ratio: give --resize letterbox or stretch")
-        return DarknetConfig(path, text, settings.resize)
+        return DarknetConfig(path, text, settings.resize, settings.strides)
 
     def read_dataset(self, path: Path, options: ReadOptions) -> list[Dataset]:
         return [DataFile.load(path).read(options)]
 
 
 class DarknetConfig(Editable):
-    kind, takes = "Darknet cfgs", ("resize",)
+    kind, takes = "Darknet cfgs", ("resize", "strides")
 
-    def __init__(self, path: Path, text: str, resize: Mode | None = None) -> None:
-        self.path, self.text = path, text
+    def __init__(
+        self, path: Path, text: str, resize: Mode | None = None, strides: Sequence[int] = ()
+    ) -> None:
+        self.path, self.text, self._strides = path, text, strides
         self._sections = sections = parse(text, path)[1:]
         if not sections or sections[0].name not in ("net", "network"):
             kind = AnchorError if sections else NotAConfig
             raise kind(f"{path}: not a Darknet cfg: its first section must be [net], in lower case")
         net, *layers = sections
-        self.heads = heads = read_heads(layers)
+        self.heads = heads = read_heads(layers, strides)
         if not heads:
             raise AnchorError(f"{path}: no [yolo], [Gaussian_yolo] or [region] section, so it has no anchors")
         self._last = max(heads, key=lambda head: head.section.line)
@@ -79,7 +97,14 @@ class DarknetConfig(Editable):
             reach=NEW_COORDS_REACH if self._last.section.integer("new_coords", 0) else math.inf,
             headless_px=tuple(pair for pair in headless if pair not in used),
         )
-        resize_rule, self.sizing = read_resize(net, layers, self._last.section, resize)
+        self._fork, evidence = read_fork(net, layers, resize)
+        resize_rule = read_resize(net, self._last.section, self._fork, resize)
+        self.sizing = describe(resize_rule, self._fork, evidence, resize)
+        self.label_folders = self._fork.label_folders
+        is_open = not evidence or (self._fork is Fork.PORT and not resize)  # a fork in C may add layers too
+        if is_open:
+            other = Fork.ORIGINAL if self._fork is Fork.MAINTAINED else Fork.MAINTAINED
+            self.rival = Rival(read_resize(net, self._last.section, other, None), other.value, WHICH_FORK)
         self.in_cells = self._last.section.name == "region"
         self.detector: Detector = Detector(FreePairs(tuple(head.level for head in heads)), rule, resize_rule)
 
@@ -91,15 +116,16 @@ class DarknetConfig(Editable):
         notes = []
         if self.text.startswith("\ufeff"):
             notes.append(f"{self.path} starts with a byte-order mark, which crashes Darknet: save it without")
-        notes += [fault.message for fault in self.faults()]
+        notes += [fault.message for fault in self.faults() if not fault.is_doubt]
         for dataset in datasets:
             misread = dataset.quirks.keys() - WHOLE_FILE_QUIRKS
             notes += dataset.notes_for("Darknet", misread, self.path, self._last.classes)
+            notes += label_notes(self._fork, dataset)
         return notes
 
     def edit(self, anchors: Family, elsewhere: Path | None = None) -> str:
         text = spliced(self.text, anchor_splices(self.text, self.heads, anchors.levels))
-        written = DarknetConfig(self.path, text)
+        written = DarknetConfig(self.path, text, strides=self._strides)
         is_right = same_anchors(written.detector.anchors.levels, anchors.levels)
         if not is_right or written._rest() != self._rest():
             raise AnchorError(f"{self.path}: the edit did not read back as intended, so nothing was written")
@@ -120,7 +146,8 @@ class DarknetConfig(Editable):
 
     def faults(self) -> list[Finding]:
         net, *layers = self._sections
-        return [*size_faults(net, layers, self.heads), *route_faults(layers), *head_faults(self.heads)]
+        faults = [*size_faults(net, layers, self.heads), *route_faults(layers), *head_faults(self.heads)]
+        return [*faults, *fork_findings(self._fork, net, layers)]
 
     def _rest(self) -> list[tuple[str, dict[str, str]]]:
         return [
@@ -137,7 +164,7 @@ def anchor_splices(text: str, heads: Sequence[Head], levels: Sequence[Level]) ->
         indices = mask if head.section.name == "region" else sorted(by_index)
         values = [side / head.unit_px for index in indices for side in by_index[index]]
         yield from _set(text, head.section, "anchors", values)
-        if len(indices) != len(head.listed_px):
+        if len(indices) != head.section.integer("num", 1):
             yield from _set(text, head.section, "num", [len(indices)])
         if head.section.get("mask") or len(mask) != len(indices):
             yield from _set(text, head.section, "mask", mask)

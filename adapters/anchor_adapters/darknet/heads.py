@@ -1,4 +1,4 @@
-"""The detection heads of a cfg: their anchors, their strides, and the faults that a hand edit leaves."""
+"""The detection heads of a cfg: their anchors, and the faults that a hand edit leaves."""
 
 from __future__ import annotations
 
@@ -6,23 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from anchor_adapters.darknet.strides import MAX_STRIDE_PX, head_strides_px, heads_of
 from anchor_adapters.darknet.syntax import Section
 from anchor_core import Finding, Level, Pair
 from anchor_core.anchors.levels import MAX_ANCHORS
 
-HEAD_NAMES = ("yolo", "Gaussian_yolo", "region")
 BOX_VALUES = {"yolo": 4, "Gaussian_yolo": 8}
-MIN_ANCHOR_VALUE = 1e-3
-STRIDED = {"convolutional", "conv", "maxpool", "max", "local_avgpool", "local_avg", "local"}
-# `scale_channels` or a route restores a grid after these.
-NO_GRID = set("avgpool avg connected conn softmax soft implicit implicit_add implicit_mul".split())
-SAME_SIZE = {
-    *HEAD_NAMES,
-    *NO_GRID,
-    *"shortcut dropout batchnorm activation logistic l2norm normalization lrn".split(),
-    *"conv_lstm crnn history empty silence contrastive cost".split(),
-}
-MAX_STRIDE_PX = 4096
+MIN_ANCHOR_VALUE = 1e-5  # stands for 0, which tools write when they round down
 
 
 @dataclass(frozen=True)
@@ -50,10 +40,10 @@ class Head:
         return anchor_count * (self.classes + box_values + 1)
 
 
-def read_heads(layers: Sequence[Section]) -> list[Head]:
+def read_heads(layers: Sequence[Section], asked_px: Sequence[int] = ()) -> list[Head]:
     """Finest first."""
-    rows = zip(layers, [layers[-1], *layers], layer_strides_px(layers)) if layers else ()
-    heads = [_read_head(layer, previous, px) for layer, previous, px in rows if layer.name in HEAD_NAMES]
+    rows = zip(heads_of(layers), head_strides_px(layers, asked_px))
+    heads = [_read_head(layers[index], layers[index - 1], stride_px) for index, stride_px in rows]
     if sum(len(head.mask) for head in heads) > MAX_ANCHORS:
         raise heads[0].section.error("mask", f"the heads have over {MAX_ANCHORS} anchors, which is our limit")
     return sorted(heads, key=lambda head: head.stride_px)
@@ -64,56 +54,28 @@ def _unit_px(section: Section, stride_px: float) -> float:
 
 
 def _read_head(section: Section, previous: Section, stride_px: float) -> Head:
+    if not 1 / MAX_STRIDE_PX <= stride_px <= MAX_STRIDE_PX:
+        raise section.error("", f"the stride reaches {stride_px:g} here: check the `stride` values")
     values, num = section.numbers("anchors"), section.integer("num", 1)
     if not values:
         raise section.error("anchors", f"[{section.name}] has no anchors: add `anchors = w,h, w,h, ...`")
-    if len(values) != 2 * num:
+    mask = [] if section.name == "region" else [int(index) for index in section.numbers("mask")]
+    is_only_miscounted = mask and len(values) % 2 == 0 and 2 * max(mask) < len(values) < 2 * num
+    if len(values) != 2 * num and not is_only_miscounted:
         raise section.error(
             "anchors",
             f"num={num} needs {2 * num} anchor values, but this line has {len(values)}: "
             "keep the whole list on one line, and make `num` its count of pairs",
         )
-    if min(values) < MIN_ANCHOR_VALUE:
+    if min(values) < 0:
         raise section.error("anchors", f"an anchor has a side of {min(values):g}: make every side positive")
-    mask = [] if section.name == "region" else [int(index) for index in section.numbers("mask")]
     if not all(0 <= index < num for index in mask):
         raise section.error("mask", f"`mask` names an anchor that num={num} lacks: use 0 to {num - 1}")
-    values_px = [value * _unit_px(section, stride_px) for value in values]
-    conv = previous if previous.name in ("convolutional", "conv") else None
+    values_px = [max(value, MIN_ANCHOR_VALUE) * _unit_px(section, stride_px) for value in values]
+    conv = previous if previous.name in ("convolutional", "conv") and not section.get("from") else None
     return Head(
         section, conv, stride_px, tuple(zip(values_px[::2], values_px[1::2])), tuple(mask or range(num))
     )
-
-
-def layer_strides_px(layers: Sequence[Section]) -> list[float]:
-    strides_px: list[float] = []
-    for layer in layers:
-        stride_px = _stride_px(layer, strides_px)
-        if not 1 / MAX_STRIDE_PX <= stride_px <= MAX_STRIDE_PX:
-            raise layer.error("stride", f"the stride reaches {stride_px:g} here: check the `stride` values")
-        strides_px.append(stride_px)
-    return strides_px
-
-
-def _stride_px(layer: Section, earlier_px: list[float]) -> float:
-    previous_px = earlier_px[-1] if earlier_px else 1.0
-    if layer.name in STRIDED:
-        step = layer.integer("stride", 1)
-        step_x, step_y = layer.integer("stride_x", step), layer.integer("stride_y", step)
-        return previous_px if layer.integer("maxpool_depth", 0) else previous_px * max(min(step_x, step_y), 0)
-    if layer.name in ("reorg", "reorg3d", "upsample"):
-        step = layer.integer("stride", 2 if layer.name == "upsample" else 1)
-        finer = step > 0 and (layer.name == "upsample" or layer.integer("reverse", 0))
-        return previous_px / step if finer else previous_px * abs(step)
-    if layer.name in ("route", "scale_channels", "sam"):
-        key = "layers" if layer.name == "route" else "from"
-        source = layer.integer(key, len(earlier_px))
-        if not -len(earlier_px) <= source < len(earlier_px):
-            raise layer.error(key, f"[{layer.name}] needs `{key}` to name an earlier layer")
-        return earlier_px[source]
-    if layer.name in SAME_SIZE:
-        return previous_px
-    raise layer.error("", f"cannot tell the stride after [{layer.name}]: check its spelling and letter case")
 
 
 def size_faults(net: Section, layers: Sequence[Section], heads: Sequence[Head]) -> Iterator[Finding]:
@@ -127,32 +89,27 @@ def size_faults(net: Section, layers: Sequence[Section], heads: Sequence[Head]) 
             yield Finding("size", f"{net.place(key)}: {problem}", stops_training=True)
 
 
-def route_faults(layers: Sequence[Section]) -> Iterator[Finding]:
-    """A route stacks its layers, so they must share a grid."""
-    strides_px = layer_strides_px(layers)
-    has_grids = not any(layer.name in NO_GRID for layer in layers)
-    for index, layer in enumerate(layers):
-        sources = [int(source) for source in layer.numbers("layers")] if layer.name == "route" else []
-        if not all(-index <= source < index for source in sources):
-            problem = "[route] needs `layers` to name earlier layers"
-        elif has_grids and len(joined_px := {strides_px[:index][source] for source in sources}) > 1:
-            problem = (
-                f"this joins strides {min(joined_px):g} and {max(joined_px):g}: name layers of one stride"
-            )
-        else:
-            continue
-        yield Finding("route", f"{layer.place('layers')}: {problem}", stops_training=True)
+def _list_faults(head: Head) -> Iterator[Finding]:
+    where, num = head.section.place("anchors"), head.section.integer("num", 1)
+    if num != len(head.listed_px):
+        problem = f"num={num}, but this line has {len(head.listed_px)} pairs: make `num` its count of pairs"
+        yield Finding("num", f"{where}: {problem}", is_mended_by_edit=True)
+    if min(head.section.numbers("anchors")) == 0:
+        problem = "an anchor has a side of 0, and so matches no box: make every side positive"
+        yield Finding("zero", f"{where}: {problem}", is_mended_by_edit=True)
 
 
 def head_faults(heads: Sequence[Head]) -> Iterator[Finding]:
     for head in heads:
+        yield from _list_faults(head)
         needed = head.filters(len(head.mask))
         if head.conv and head.conv.integer("filters", 1) != needed:
             problem = f"Darknet needs filters={needed} for the head below"
             yield Finding("filters", f"{head.conv.place('filters')}: {problem}", stops_training=True)
         for section in filter(None, (head.conv, head.section)):
-            for option in section.shadowed:
-                if option.key in ("anchors", "mask", "num", "filters"):
+            for option in section.repeats:
+                is_idle = option.value != section.options[option.key.lower()].value
+                if is_idle and option.key in ("anchors", "mask", "num", "filters"):
                     where = f"{section.path}:{option.line}"
                     problem = f"this second `{option.key}` has no effect, as the first wins"
                     yield Finding("idle", f"{where}: {problem}", {"value": option.value})

@@ -1,29 +1,24 @@
-"""How Darknet's loader sizes boxes. The forks differ in that, and a cfg does not name its own."""
+"""How each fork's loader sizes boxes."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
+from anchor_adapters.darknet.forks import Fork
 from anchor_adapters.darknet.syntax import Section
-from anchor_adapters.labels.lists import around
 from anchor_core import Mode, Pair, Resize
+from anchor_core.geometry import as_wh
+from anchor_core.sizing.augment import OneOf
 from anchor_core.sizing.resize import Scale, Step, View
 
 SIZE_STEP_PX = 32
-ORIGINAL_RANDOM_PX: list[Pair] = [(side, side) for side in range(320, 609, SIZE_STEP_PX)]  # for any cfg
+ORIGINAL_RANDOM_PX = tuple((side, side) for side in range(320, 609, SIZE_STEP_PX))  # for any cfg
 DEFAULT_RANDOM_ZOOM = 1.4
-MAX_JITTER = 0.49
-# Only the maintained forks (AlexeyAB, Hank.ai) know these.
-MAINTAINED_WORDS = {
-    *("letter_box", "mosaic", "iou_loss", "iou_thresh", "scale_x_y", "new_coords", "nms_kind", "group_id"),
-    *("Gaussian_yolo", "scale_channels", "sam", "reorg3d", "local_avgpool"),
-}
-ORIGINAL_SOURCE = "examples/detector.c"  # they keep it elsewhere
+MAX_JITTER, MIN_ZOOM = 0.49, 0.01
+MOSAIC_CUT_SHARES = (0.2, 0.8)
+MOSAIC_ODDS = (1, 4)  # every other batch is of mosaics, and takes four times the images
 
 
 @dataclass(frozen=True)
@@ -34,13 +29,20 @@ class EdgeJitter:
     """
 
     share: float
-    zoom: float  # the head's `resize`
+    zoom: float  # the head's `resize`; under 1, it only shrinks
+    padded_like_wh: Pair | None  # `letter_box` adds what the image lacked of this shape before the jitter
 
     def __call__(self, view: View, rng: np.random.Generator) -> View:
         near, far = (view.uniform(rng, -self.share, self.share, rows=2) for _ in range(2))
-        inset = view.uniform(rng, 1 - self.zoom, 1 - 1 / self.zoom) / 2
-        window_wh = np.maximum(1 - near - far - 2 * inset, 0.1) * view.image_wh
-        return replace(view, wh=np.minimum(view.wh, window_wh), image_wh=window_wh)
+        widest, narrowest = max(self.zoom, 1 / self.zoom), min(1 / self.zoom, 1)
+        near_inset, far_inset = view.uniform(rng, 1 - widest, 1 - narrowest, rows=2) / 2
+        near, far, pad_wh = near + near_inset, far + far_inset, np.zeros(1, np.float32)
+        if self.padded_like_wh:
+            shape_wh = as_wh(self.padded_like_wh)
+            pad_wh = shape_wh * np.maximum(*(view.image_wh / shape_wh)) - view.image_wh
+        window_wh = np.maximum(1 - near - far, 0.1) * view.image_wh + pad_wh
+        xy = view.xy - near * view.image_wh + pad_wh / 2
+        return replace(view, xy=xy, wh=np.minimum(view.wh, window_wh), image_wh=window_wh)
 
 
 @dataclass(frozen=True)
@@ -53,44 +55,48 @@ class AspectJitter:
         return view.scaled(view.uniform(rng, 1 - self.share, 1 + self.share, rows=2))
 
 
-def read_resize(
-    net: Section, layers: Sequence[Section], loader: Section, asked: Mode | None
-) -> tuple[Resize, str]:
-    """The resize rule and its description. `loader` is the last head, whose settings the loader takes."""
-    width, height = net.integer("width", 0), net.integer("height", 0)
-    if min(width, height) < SIZE_STEP_PX:
+def mosaic_tile(view: View, rng: np.random.Generator) -> View:
+    """A mosaic shows one corner of each of four images, at their usual scale: boxes are cut, not shrunk."""
+    tile_wh = view.uniform(rng, *MOSAIC_CUT_SHARES, rows=2) * view.image_wh
+    return view.cropped((view.uniform(rng, rows=2) < 0.5) * (view.image_wh - tile_wh), tile_wh)
+
+
+def read_resize(net: Section, loader: Section, fork: Fork, asked: Mode | None) -> Resize:
+    """`loader` is the last head, whose settings the loader takes."""
+    size_px = net.integer("width", 0), net.integer("height", 0)
+    if min(size_px) < SIZE_STEP_PX:
         raise net.error("width", f"[net] needs a `width` and a `height` of {SIZE_STEP_PX} or more")
-    mode, original, why = read_fork(net, layers, asked)
-    jitter = float(np.clip(loader.number("jitter", 0.2), 0, MAX_JITTER))
-    zoom = max(loader.number("resize", 1), 1)
-    random = loader.number("random", 0)
-    sizes_px: list[Pair] = [(width, height)]
-    if random > 0:
-        sizes_px = ORIGINAL_RANDOM_PX if original else _random_sizes_px(width, height, random)
-    jitter_step: Step = AspectJitter(jitter) if original else EdgeJitter(jitter, zoom)
-    steps = jitter_step, Scale(mode, tuple(sizes_px))
-    verb = "stretched" if mode == "stretch" else "letterboxed"
-    return Resize(mode, (width, height), steps), f"{verb} to {width}x{height}, {why}"
+    is_padded = fork is not Fork.MAINTAINED or net.integer("letter_box", 0)
+    mode: Mode = asked or ("letterbox" if is_padded else "stretch")
+    if fork is Fork.PORT:  # whose augmentation is set outside the cfg
+        return Resize(mode, size_px)
+    jitter, random = float(np.clip(loader.number("jitter", 0.2), 0, MAX_JITTER)), loader.number("random", 0)
+    if fork is Fork.ORIGINAL:
+        scale = Scale(mode, ORIGINAL_RANDOM_PX if random > 0 else (size_px,))
+        return Resize(mode, size_px, (AspectJitter(jitter), scale))
+    zoom = max(loader.number("resize", 1), MIN_ZOOM)
+    steps: list[Step] = [
+        EdgeJitter(jitter, zoom, size_px if mode == "letterbox" else None),
+        Scale("stretch", _random_sizes_px(size_px, random) if random > 0 else (size_px,)),
+    ]
+    if net.integer("mosaic", 0):
+        steps.append(OneOf(((), (mosaic_tile,)), MOSAIC_ODDS))
+    return Resize(mode, size_px, tuple(steps))
 
 
-def _random_sizes_px(width: int, height: int, random: float) -> list[Pair]:
-    """A zoom from 1 to the limit, inverted half the time, plus one step."""
-    zooms = np.linspace(1, DEFAULT_RANDOM_ZOOM if random == 1 else max(random, 1 / max(random, 0.01)), 16)
-    sizes_px = (np.outer([*zooms, *(1 / zooms)], [width, height]) / SIZE_STEP_PX + 1).round() * SIZE_STEP_PX
-    return [(w, h) for w, h in sizes_px.tolist()]
-
-
-def read_fork(net: Section, layers: Sequence[Section], asked: Mode | None) -> tuple[Mode, bool, str]:
-    """How images are resized, whether the fork is pjreddie's original, and how we know."""
-    shown = MAINTAINED_WORDS & {word for part in (net, *layers) for word in (part.name, *part.options)}
-    own: Mode = "letterbox" if net.integer("letter_box", 0) else "stretch"
+def describe(resize: Resize, fork: Fork, evidence: str, asked: Mode | None) -> str:
     if asked:
-        original = asked != own and not shown
-        return asked, original, "as --resize asks" + (", with pjreddie's augmentation" if original else "")
-    if shown:
-        word = "letter_box" if own == "letterbox" else min(shown)
-        return own, False, f"as AlexeyAB and Hank.ai do (only they have `{word}`)"
-    for folder in (Path(), *around(net.path)):
-        if os.path.isfile(source := folder / ORIGINAL_SOURCE):
-            return "letterbox", True, f"as pjreddie's fork does (only it has {source})"
-    return own, False, "as AlexeyAB and Hank.ai do (for pjreddie's fork, give --resize letterbox)"
+        why = "as --resize asks" + (", with pjreddie's augmentation" if fork is Fork.ORIGINAL else "")
+    else:
+        evidence = evidence or "for pjreddie's fork, give --resize letterbox"
+        why = f"as {fork.value} {'does' if fork is Fork.ORIGINAL else 'do'} ({evidence})"
+    verb = "stretched" if resize.mode == "stretch" else "letterboxed"
+    unread = "; their own size option and augmentation are not read" if fork is Fork.PORT else ""
+    return f"{verb} to {resize.input_wh_px[0]}x{resize.input_wh_px[1]}, {why}{unread}"
+
+
+def _random_sizes_px(size_px: Pair, random: float) -> tuple[Pair, ...]:
+    """A zoom from 1 to the limit, inverted half the time, plus one step."""
+    zooms = np.linspace(1, DEFAULT_RANDOM_ZOOM if random == 1 else max(random, 1 / max(random, MIN_ZOOM)), 16)
+    sizes_px = (np.outer([*zooms, *(1 / zooms)], size_px) / SIZE_STEP_PX + 1).round() * SIZE_STEP_PX
+    return tuple((w, h) for w, h in sizes_px.tolist())

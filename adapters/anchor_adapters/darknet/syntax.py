@@ -35,7 +35,7 @@ class Section:
     line: int
     end: int  # of the header's line, in the text
     options: dict[str, Option] = field(default_factory=dict)  # by lower-case key
-    shadowed: list[Option] = field(default_factory=list)  # repeats of a key, with another value
+    repeats: list[Option] = field(default_factory=list)  # of a key
 
     def error(self, key: str, problem: str) -> AnchorError:
         return AnchorError(f"{self.place(key)}: {problem}")
@@ -76,6 +76,6 @@ def parse(text: str, path: Path) -> list[Section]:
             known = sections[-1].options.setdefault(option.key.lower(), option)  # the first wins
             if known.key != option.key == option.key.lower():
                 sections[-1].options[option.key] = option
-            elif known.value != option.value:
-                sections[-1].shadowed.append(option)
+            elif known is not option:
+                sections[-1].repeats.append(option)
     return sections

@@ -12,6 +12,8 @@ import numpy as np
 from anchor_core import AnchorError, Array, Boxes
 from anchor_core.boxes import pool
 
+LabelFolders = Callable[[str], list[str]]  # where an image folder's YOLO text may be, likeliest first
+
 MAX_BOXES = 50_000_000  # about 6 GB of memory
 MAX_UNREADABLE_SHARE = 0.1  # beyond this, what is left may not represent the dataset
 
@@ -22,6 +24,7 @@ class ReadOptions:
     include_ignored: bool = False
     progress: Callable[[int, int], None] = lambda done, total: None
     runs_code: bool = True  # a dataset class that we do not know may be imported and built
+    label_folders: LabelFolders | None = None  # where the trainer has its own order
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     image_path: Callable[[int], str] = lambda image_index: ""
     declared_classes: int = 0  # where the dataset states a count
+    is_yolo_text: bool = False
 
     def noting(self, notes: Iterable[str]) -> Dataset:
         return replace(self, notes=(*self.notes, *notes))

@@ -2,11 +2,13 @@
 
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from anchor_adapters.files import read_lines, relative
+from anchor_adapters.files import read_lines, read_small, relative
+from anchor_adapters.labels.foreign import foreign_files
 from anchor_adapters.labels.images import is_image
 from anchor_adapters.labels.lists import LabelFinder, label_folders, read_image_list
 from anchor_core import AnchorError
@@ -38,11 +40,12 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         self.path, self._files = path, walk(path, skip_held_out=True)
+        self.foreign = foreign_files(self._files)
         self.texts = self.files(".txt")
         self.labels = [text for text in self.texts if not NOT_A_LABEL.fullmatch(os.path.basename(text))]
 
     def files(self, suffix: str) -> list[str]:
-        return [file for file in self._files if file.lower().endswith(suffix)]
+        return [file for file in self._files if file.lower().endswith(suffix) and file not in self.foreign]
 
     def training(self, files: list[str]) -> list[str]:
         """Those in sub-folders named for training, or all if there is no such folder."""
@@ -57,7 +60,7 @@ class Folder:
     @cached_property
     def images_have_text(self) -> bool:
         finder, probes = LabelFinder(), self.images[:: len(self.images) // PROBES + 1]
-        return any(finder.read(image)[1] is not None for image in probes)
+        return any(text is not None and path not in self.foreign for path, text in map(finder.read, probes))
 
 
 def walk(folder: Path, *, skip_held_out: bool = False) -> list[str]:
@@ -92,9 +95,9 @@ def training_lists(folder: Path, texts: list[str], labels: list[str]) -> list[st
 
 def is_mostly_xml(folder: Path, images: list[str], labels: list[str], xmls: list[str]) -> bool:
     """For a folder with both kinds, as a labelling tool leaves it when its format is switched."""
-    stems = set(map(_stem, images))
-    with_text = stems.intersection(map(_stem, labels))
-    xml_only = stems.intersection(map(_stem, xmls)) - with_text
+    stems = set(map(stem, images))
+    with_text = stems.intersection(map(stem, labels))
+    xml_only = stems.intersection(map(stem, xmls)) - with_text
     labelled = len(with_text) + len(xml_only)
     if max(len(with_text), len(xml_only)) < NEARLY_ALL * labelled:
         raise AnchorError(
@@ -104,19 +107,35 @@ def is_mostly_xml(folder: Path, images: list[str], labels: list[str], xmls: list
     return len(xml_only) > len(with_text)
 
 
-def unread_notes(folder: Path, labels: list[str], training: list[str]) -> list[str]:
-    """For labels that go with none of the `training` files. If most lie elsewhere, we chose wrongly."""
-    stems = set(map(_stem, training))
-    unread = [label for label in labels if _stem(label) not in stems]
-    if len(unread) > len(training):
-        used = {os.path.dirname(label) for label in set(labels).difference(unread)}
+def unread_notes(folder: Path, labels: list[str], read: list[str], twins: Sequence[str] = ()) -> list[str]:
+    """For labels beyond those `read`, their `twins` and copies. If they are the most, we chose wrongly."""
+    taken = {*read, *twins}
+    unread = _without_copies([label for label in labels if label not in taken], read)
+    if len(unread) > len(read):
+        used = set(map(os.path.dirname, taken))
         elsewhere = [label for label in unread if os.path.dirname(label) not in used]
-        if len(elsewhere) > len(training):
+        if len(elsewhere) > len(read):
             raise AnchorError(
                 f"{folder}: most labels lie outside its training folders (first: {elsewhere[0]}): "
                 "give each folder that you train on"
             )
     return [f"{len(unread):,} label files are for no training image (first: {unread[0]})"] if unread else []
+
+
+def _without_copies(others: list[str], read: list[str]) -> list[str]:
+    """A name alone makes no copy, as many datasets number their files. A few stand for their folder."""
+    by_name = {os.path.basename(label): label for label in read} if others else {}
+    namesakes = defaultdict(list)
+    for other in others:
+        if original := by_name.get(os.path.basename(other)):
+            namesakes[os.path.dirname(other)].append((other, original))
+    copies = {
+        other
+        for pairs in namesakes.values()
+        if all(read_small(one) == read_small(two) for one, two in pairs[:: len(pairs) // PROBES + 1])
+        for other, _ in pairs
+    }
+    return [other for other in others if other not in copies]
 
 
 def the_one(folder: Path, candidates: list[str]) -> Path:
@@ -128,7 +147,7 @@ def the_one(folder: Path, candidates: list[str]) -> Path:
     return Path(candidates[0])
 
 
-def _stem(path: str) -> str:
+def stem(path: str) -> str:
     return path[path.rfind("/") + 1 : path.rfind(".")]
 
 

@@ -21,13 +21,12 @@ def image_sizes_px(paths: Sequence[str]) -> Array:
     from PIL import Image  # slow to import, and stretching needs no sizes
 
     sizes = np.zeros((2, len(paths)))
-    for number, path in enumerate(paths):
-        with (
-            suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError),
-            Image.open(path) as image,
-        ):
-            turned = "exif" in image.info and image.getexif().get(EXIF_ORIENTATION) in QUARTER_TURNS
-            sizes[:, number] = image.size[:: -1 if turned else 1]
+    with any_image_size():
+        for number, path in enumerate(paths):
+            with suppress(OSError, ValueError, SyntaxError), Image.open(path) as image:
+                has_exif = "exif" in image.info and image.format != "WEBP"  # OpenCV leaves WebP as stored
+                turned = has_exif and image.getexif().get(EXIF_ORIENTATION) in QUARTER_TURNS
+                sizes[:, number] = image.size[:: -1 if turned else 1]
     return sizes
 
 
@@ -35,7 +34,8 @@ def image_sizes_px(paths: Sequence[str]) -> Array:
 def any_image_size() -> Iterator[None]:
     """Nothing is decoded, so Pillow's guard against huge images would only turn away aerial ones.
 
-    The guard and the warning filters belong to the whole process, so this goes outside any threads.
+    The guard and the warning filters belong to the whole process, so threads that come here
+    either take turns, or all run inside one more of these.
     """
     from PIL import Image
 

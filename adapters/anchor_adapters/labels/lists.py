@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from anchor_adapters.files import as_path, read_lines, read_small, relative
+from anchor_adapters.labels.dataset import LabelFolders
 from anchor_adapters.labels.images import is_image
 from anchor_core import AnchorError
 
@@ -60,22 +61,26 @@ def label_folders(image_folder: str) -> list[str]:
         for found in reversed(list(IMAGE_FOLDER.finditer(image_folder)))
         for name in ("labels", "Labels")
     ]
-    original_darknet = image_folder
-    for word in ("images", "JPEGImages", "raw"):
-        original_darknet = original_darknet.replace(word, "labels", 1)
-    folders = dict.fromkeys([*swapped, image_folder, original_darknet])
+    folders = dict.fromkeys([*swapped, image_folder, original_darknet_folder(image_folder)])
     return [folder for folder in folders if os.path.isdir(folder or ".")] or [image_folder]
 
 
+def original_darknet_folder(image_folder: str) -> str:
+    for word in ("images", "JPEGImages", "raw"):
+        image_folder = image_folder.replace(word, "labels", 1)
+    return image_folder
+
+
 class LabelFinder:
-    def __init__(self) -> None:
+    def __init__(self, folders_of: LabelFolders | None = None) -> None:
+        self._folders_of = folders_of or label_folders
         self._folders: dict[str, list[str]] = {}
 
     def read(self, image: str) -> tuple[str, bytes | None]:
         """The label's path and bytes; or where it was expected, and None. `image` has forward slashes."""
         folder, slash, name = image.rpartition("/")
         if folder not in self._folders:
-            self._folders[folder] = label_folders(folder + slash)
+            self._folders[folder] = self._folders_of(folder + slash)
         stem = name.rpartition(".")[0]
         for suffix in (".txt", ".TXT"):
             for label_folder in self._folders[folder]:

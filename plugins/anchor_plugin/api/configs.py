@@ -89,7 +89,7 @@ def check(
         resize: Darknet: "letterbox", as pjreddie's fork does, or "stretch".
         imgsz: Model YAML: the training size. The default is the size in its comment, or else 640.
         hyp: Model YAML: YOLOv5's hyperparameter file.
-        strides: Model YAML: the heads' strides, where it has layers that we do not know.
+        strides: Model YAML or cfg: the heads' strides, where it has layers that we do not know.
         generator: MMDetection: which of several anchor generators, by its key or a part of that.
         cfg_options: MMDetection: "key=value" overrides, as in tools/train.py.
         skip_transform: MMDetection: transforms that leave box sizes alone.

@@ -62,7 +62,7 @@ _strides = partial(_one, "--strides", type=_integers, metavar="N,N,...")
 JSON = _switch("--json", help="print one JSON object")
 FORCE = _switch("--force", help="take the best fit even when the verdict is keep")
 RESOLVING = (
-    _strides(help="model YAML: for layers that we do not know"),
+    _strides(help="model YAML or cfg: for layers that we do not know"),
     _one("--generator", metavar="KEY", help="MMDetection: which of several anchor generators"),
     _one("--cfg-options", nargs="+", metavar="KEY=VALUE", help="MMDetection: as in tools/train.py"),
 )

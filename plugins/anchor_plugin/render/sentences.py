@@ -92,6 +92,13 @@ def nothing_trains(resize: Resize) -> str:
     return "training's size filters drop nearly every box: lower them, or raise the input size"
 
 
+def worse_for_rival(config: object, rival: str, remedy: str, before: float, after: float) -> str:
+    return (
+        f"{config} does not show which trainer it is for, and under {rival} the new anchors would lower "
+        f"the match score from {before:.2f} to {after:.2f}: {remedy}"
+    )
+
+
 def reason(decision: Decision, proposal: Proposal) -> str:
     bar, whole = BARS[proposal.rule.kind], proposal.comparison
     # What we have is rounded down and what we need up, so that a near miss does not read as a tie.

@@ -39,6 +39,7 @@ class Data:
         detectors = [version.model.detector, known.detector if known else None]
         needs_sizes = any(each.resize.needs_image_sizes for each in detectors if each)
         options = ReadOptions(needs_sizes, progress=Progress(), runs_code=self.runs_code)
+        options = replace(options, label_folders=version.model.label_folders)
         with standing_in(version.texts):
             datasets = read_datasets(self.paths, options) or version.model.read_data(options)
         for dataset in datasets:

@@ -18,6 +18,7 @@ import numpy as np
 from anchor_adapters.files import as_path, relative
 from anchor_adapters.labels.dataset import MAX_BOXES, Dataset, ReadOptions, Reason, Tallies
 from anchor_adapters.labels.folders import HELD_OUT, LABEL_FOLDER, TRAIN, Folder, the_one
+from anchor_adapters.labels.foreign import foreign_format, head_of
 from anchor_adapters.labels.images import image_sizes_px
 from anchor_adapters.labels.rows import IGNORED, OTHER_CLASS, Rows, as_number
 from anchor_core import AnchorError, Array
@@ -30,6 +31,7 @@ NO_AREA = Reason("an `area` of 0", "MMDetection drops such boxes, so set it to w
 NO_BOX = (np.nan,) * 4
 BATCH_BOXES = 600  # too few objects at a time to start the garbage collector
 EXPECTED = "expected COCO JSON in UTF-8, with images and annotations"
+MARK = re.compile(r'"(images|annotations|licenses)"\s*:\s*\[|"supercategory"')
 NOT_FINITE = re.compile(rb"(?:NaN|-?Infinity)(?=\s*[,\]}])")
 
 
@@ -67,6 +69,8 @@ def read_file(path: Path, options: ReadOptions) -> Dataset | None:
 def read_folder(folder: Folder, options: ReadOptions) -> Dataset | None:
     """Other programs write JSON too, so YOLO text comes first."""
     jsons = [file for file in folder.files(".json") if not HELD_OUT.search(os.path.basename(file))]
+    if folder.foreign:  # whose tools leave settings in JSON too
+        jsons = list(filter(_looks_like_coco, jsons))
     if not jsons or folder.images_have_text:
         return None
     if any(LABEL_FOLDER.fullmatch(os.path.dirname(label)) for label in folder.training(folder.labels)[:1]):
@@ -74,6 +78,15 @@ def read_folder(folder: Folder, options: ReadOptions) -> Dataset | None:
     for hint in (TRAIN, re.compile("instances|coco")):
         jsons = [file for file in jsons if hint.search(str(relative(file, folder.path)))] or jsons
     return read_coco(the_one(folder.path, jsons), options)
+
+
+def files_beside(path: Path) -> list[Path]:
+    jsons = (file for file in path.parent.glob("*.[jJ][sS][oO][nN]") if not HELD_OUT.search(file.name))
+    return [file for file in jsons if _looks_like_coco(str(file))]
+
+
+def _looks_like_coco(path: str) -> bool:
+    return bool(MARK.search(head_of(path))) and not foreign_format(path)
 
 
 def read_coco(

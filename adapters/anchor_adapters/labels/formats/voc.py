@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import threading
 from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,7 +15,7 @@ import numpy as np
 from anchor_adapters.files import read_lines, read_small, relative
 from anchor_adapters.labels.batches import in_batches
 from anchor_adapters.labels.dataset import Batch, Dataset, ReadOptions, Reason, Tallies, gather
-from anchor_adapters.labels.folders import Folder, is_mostly_xml, unread_notes
+from anchor_adapters.labels.folders import Folder, is_mostly_xml, stem, unread_notes
 from anchor_adapters.labels.images import IMAGE_SUFFIXES, image_sizes_px
 from anchor_adapters.labels.rows import IGNORED, OTHER_CLASS, Rows, as_number
 
@@ -22,6 +23,7 @@ BAD_FILE = Reason("missing, or not VOC XML", "restore the file, or mend its XML"
 DECLARED_ENCODING = re.compile(rb"<\?xml[^>]*encoding\s*=\s*[\"']([\w.-]+)")
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 FLAG_SET = ("1", "true", "yes")
+SIZING_TURN = threading.Lock()  # see `any_image_size`
 
 
 def read_file(path: Path, options: ReadOptions) -> Dataset | None:
@@ -38,7 +40,9 @@ def read_folder(folder: Folder, options: ReadOptions) -> Dataset | None:
     if not xmls or (folder.images_have_text and not is_mostly_xml(folder.path, folder.images, texts, xmls)):
         return None
     training = folder.training(xmls)
-    notes = unread_notes(folder.path, xmls + texts, training)
+    stems = set(map(stem, training))
+    twins = [text for text in texts if stem(text) in stems]
+    notes = unread_notes(folder.path, xmls + texts, training, twins)
     return read_voc(str(folder.path), training, options).noting(notes)
 
 
@@ -112,7 +116,8 @@ def _size_px(root: ElementTree.Element, path: str) -> tuple[float, float]:
         width, height = _number(size, "width"), _number(size, "height")
         if width > 0 and height > 0:
             return width, height
-    width, height = image_sizes_px([_image_of(path)])[:, 0]
+    with SIZING_TURN:
+        width, height = image_sizes_px([_image_of(path)])[:, 0]
     return width, height
 
 

@@ -15,10 +15,11 @@ import numpy as np
 
 from anchor_adapters.files import read_lines
 from anchor_adapters.labels.batches import in_batches
-from anchor_adapters.labels.dataset import Batch, Dataset, ReadOptions, Reason, Tallies, gather
-from anchor_adapters.labels.folders import LABEL_FOLDER, Folder, unread_notes, walk
+from anchor_adapters.labels.dataset import Batch, Dataset, LabelFolders, ReadOptions, Reason, Tallies, gather
+from anchor_adapters.labels.folders import LABEL_FOLDER, Folder, stem, unread_notes, walk
+from anchor_adapters.labels.foreign import foreign_format
 from anchor_adapters.labels.images import any_image_size, image_sizes_px, is_image
-from anchor_adapters.labels.lists import LabelFinder, read_image_list
+from anchor_adapters.labels.lists import LabelFinder, label_folders, read_image_list
 from anchor_adapters.labels.rows import Rows, as_number
 from anchor_core import Array, Boxes
 
@@ -41,6 +42,7 @@ MIXED_ROWS = Reason("box rows and polygon rows in one file")
 JUST_OUTSIDE = Reason("a value just outside 0 to 1, which costs the whole image")
 FAR_OUTSIDE = Reason("a value over 1% outside 0 to 1, which costs the whole image")
 WHOLE_FILE_QUIRKS = (MIXED_ROWS, JUST_OUTSIDE, FAR_OUTSIDE)  # for YOLOv5 and `ultralytics`
+HULL_NOTE = "{:,} labels are polygons or rotated boxes: each counts as its upright hull (first: {})"
 
 
 def read_file(path: Path, options: ReadOptions) -> Dataset:
@@ -48,11 +50,18 @@ def read_file(path: Path, options: ReadOptions) -> Dataset:
 
 
 def read_folder(folder: Folder, options: ReadOptions) -> Dataset | None:
-    training = folder.images if folder.images_have_text else folder.training(folder.labels)
-    if not training:
+    if folder.images_have_text:
+        images = folder.images
+        places = {each: label_folders(each) for each in {image[: image.rfind("/") + 1] for image in images}}
+        own = {place + stem(image) for image in images for place in places[image[: image.rfind("/") + 1]]}
+        labels = [label for label in folder.labels if label[: -len(".txt")] in own]
+    else:  # other text may be what the labels were converted from
+        labels = folder.training(folder.labels)
+        labels = [label for label in labels if LABEL_FOLDER.fullmatch(os.path.dirname(label))] or labels
+        images = _images_of(labels)
+    if not images:
         return None
-    notes = unread_notes(folder.path, folder.labels, training)
-    images = training if folder.images_have_text else _images_of(training)
+    notes = unread_notes(folder.path, folder.labels, labels)
     return read_yolo(str(folder.path), images, options, _class_names(folder.path, folder.texts)).noting(notes)
 
 
@@ -82,17 +91,33 @@ def read_yolo(
     keypoints: bool = False,
 ) -> Dataset:
     """Read each image's label file. With `keypoints`, long rows are a box and its points, not a polygon."""
-    read = partial(_read_batch, image_sizes=options.image_sizes, keypoints=keypoints)
+    read = partial(
+        _read_batch, image_sizes=options.image_sizes, keypoints=keypoints, folders=options.label_folders
+    )
     with any_image_size() if options.image_sizes else nullcontext():
         dataset = gather(source, in_batches(read, images, options.progress), images.__getitem__)
     # Each batch names its classes by number from 0, so pooling them keeps the numbers.
     names = (*class_names, *dataset.boxes.class_names[len(class_names) :])
-    return replace(dataset, boxes=replace(dataset.boxes, class_names=names))
+    boxes, skipped = replace(dataset.boxes, class_names=names), _with_formats_named(dataset.skipped)
+    outlines = [dataset.quirks[POINTS]] if POINTS in dataset.quirks and not keypoints else []
+    notes = [HULL_NOTE.format(tally.count, tally.first) for tally in outlines]
+    return replace(dataset, boxes=boxes, skipped=skipped, is_yolo_text=True).noting(notes)
 
 
-def _read_batch(images: Sequence[str], image_sizes: bool, keypoints: bool) -> Batch:
+def _with_formats_named(skipped: Tallies) -> Tallies:
+    """Rows that are not YOLO's may be another format's."""
+    named = Tallies()
+    for reason, tally in skipped.items():
+        other = foreign_format(tally.first.rpartition(":")[0]) if reason in (BAD_ROW, PIXELS) else None
+        named.add(other.reason if other else reason, tally.count, tally.first)
+    return named
+
+
+def _read_batch(
+    images: Sequence[str], image_sizes: bool, keypoints: bool, folders: LabelFolders | None
+) -> Batch:
     skipped, quirks, unlabelled = Tallies(), Tallies(), Tallies()
-    paths, texts = zip(*map(LabelFinder().read, images))
+    paths, texts = zip(*map(LabelFinder(folders).read, images))
     unlabelled.add_where(NO_LABEL, np.array([text is None for text in texts]), paths.__getitem__)
     quirks.add_where(UPPER_SUFFIX, np.array([path[-1] == "T" for path in paths]), paths.__getitem__)
     sizes_px = image_sizes_px(images) if image_sizes else np.ones((2, len(images)))
