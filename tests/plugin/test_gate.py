@@ -266,6 +266,7 @@ def test_a_config_is_reviewed_when_its_dataset_spec_changes(example, run, name, 
     for path in sorted(Path("labels/tall").iterdir()):
         rows = rng.uniform([0.2, 0.07, 0.7], [0.8, 0.1, 0.9], (3, 3))
         put(path, "".join(f"0 {x:.3f} 0.5 {w:.3f} {h:.3f}\n" for x, w, h in rows))
+        shutil.copy(path, "images/tall")
     commit()
     text = Path(spec).read_text()
     put(spec, "# A comment.\n" + text)

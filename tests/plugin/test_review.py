@@ -151,7 +151,9 @@ def test_sound_stock_cfgs_give_no_finding():
         kinds = {finding.kind for finding in anchor_plugin.review(path, path).findings} - {"no data"}
         if kinds:
             found[path.stem] = kinds
+    padded = [p.stem for p in shared("data/darknet-cfg").glob("*.cfg") if "\nletter_box=1" in p.read_text()]
     assert found == {
+        **{name: {"fork"} for name in (*padded, "yolo9000", "yolov3-openimages")},  # mosaic, or a key twice
         **{name: {"unused"} for name in ("yolov4-tiny", "yolov3-tiny-prn", "enet-coco")},
         **{name: {"unreadable"} for name in ("cspx-p7-mish", "cspx-p7-mish_hp")},
         "resnet152_trident": {"lists"},
