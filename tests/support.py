@@ -19,6 +19,7 @@ from anchor_core.anchors.family import Recipe
 from anchor_core.boxes import Boxes, snap_shares
 from anchor_core.judging.evaluate import propose
 from anchor_core.judging.policy import POLICY
+from anchor_core.judging.sample import Sample
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -126,7 +127,7 @@ def skipped(dataset):
 
 def judged(detector, boxes, force=False, **recipe):
     """A proposal and the policy's decision on it, without a config."""
-    proposal = propose(detector, boxes, Recipe(**recipe))
+    proposal = propose(detector, Sample.of(boxes), Recipe(**recipe))
     return proposal, POLICY.decide(proposal, force=force)
 
 

@@ -13,10 +13,11 @@ from typing import ClassVar
 from anchor_adapters.checkpoints import Checkpoint
 from anchor_adapters.files import PathLike, Texts, whole_paths
 from anchor_adapters.labels.dataset import Dataset, LabelFolders, ReadOptions
-from anchor_core import AnchorError, Detector, Family, Finding, Grid, Level, Mode, Resize
+from anchor_core import AnchorError, Detector, Family, Finding, Grid, Level, Mode, Pair, Resize
 from anchor_core.errors import NoAnchors
+from anchor_core.judging.coverage import Network
 
-DEFAULT_IMGSZ = 640
+DEFAULT_IMGSZ, MIN_STEP_PX = 640, 32
 NO_HOOK = "`hook` is for MMDetection configs: for YOLOv5, use `anchor-plugin run train.py ...`"
 COMMENT = re.compile(r"(^|\s)[#;].*")
 
@@ -74,6 +75,8 @@ class Model(ABC):
     has_placeholders = False  # its anchors only wait to be replaced
     holds_size = True  # its config says what input size it trains at
     fitted_px: int | None = None  # the input size that its anchors are known to be for
+    joins_grids = True  # its input must be a multiple of its coarsest stride
+    takes_any_shape = False  # its input need not be square, and does not follow the images by itself
     in_cells = False  # its config counts in strides, not in pixels
     restores_anchors = False  # it takes the anchors that a checkpoint records
     runs_code = True  # a transform that we do not know may be imported and tried
@@ -92,6 +95,18 @@ class Model(ABC):
         assert self.detector
         strides_px = tuple(level.stride_px for level in self.detector.anchors.levels)
         return Grid(strides_px, int(max(self.detector.resize.input_wh_px)), math.inf)
+
+    @property
+    def network(self) -> Network:
+        """What input advice needs. Without a detector, images are taken to be letterboxed to a square."""
+        grid = self.grid
+        resize = self.detector.resize if self.detector else Resize("letterbox", (grid.input_px,) * 2)
+        step_px = max(MIN_STEP_PX, *grid.strides_px) if self.joins_grids else MIN_STEP_PX
+        return Network(grid, resize, step_px, self.takes_any_shape)
+
+    def how_to_resize(self, wh_px: Pair) -> str:
+        """What to type or edit, to train at another input size."""
+        return ""
 
     @abstractmethod
     def read_data(self, options: ReadOptions) -> list[Dataset]:

@@ -3,27 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from anchor_adapters.framework import Editable, Live, Model
 from anchor_adapters.labels.dataset import Dataset, ReadOptions, sound_boxes
+from anchor_adapters.labels.typical import typical_image_px
 from anchor_adapters.registry import read_datasets
 from anchor_core import POLICY, AnchorError, Family, Finding, Recipe
 from anchor_core.judging.coverage import cover
 from anchor_core.judging.evaluate import NothingTrains, propose
+from anchor_core.judging.sample import Sample
 from anchor_plugin.render.progress import Progress
 from anchor_plugin.render.sentences import nothing_trains
-from anchor_plugin.results import Advice, DataSummary, Verdict
+from anchor_plugin.results import Advice, Verdict
 from anchor_plugin.rivals import refuse_if_worse_for_rival
 
 
 def judge(model: Model, datasets: list[Dataset], recipe: Recipe, *, force: bool = False) -> Verdict | Advice:
-    boxes, notes, detector = sound_boxes(datasets), tuple(model.notes(datasets)), model.detector
+    sample, detector = Sample.of(sound_boxes(datasets)), model.detector
+    advice = advise(model, datasets, sample)
     if detector is None:
-        data, faults = DataSummary.of(datasets), tuple(fault.message for fault in model.faults())
-        return Advice(model.path, model.sizing, data, cover(model.grid, boxes), notes, faults, boxes)
+        return advice
     try:
-        proposal = propose(detector, boxes, recipe, keep_slots=isinstance(model, Live))
+        proposal = propose(detector, sample, recipe, keep_slots=isinstance(model, Live))
     except NothingTrains:
         raise AnchorError(nothing_trains(detector.resize)) from None
     if isinstance(model, Editable) and proposal.changes_counts:
@@ -39,7 +42,24 @@ def judge(model: Model, datasets: list[Dataset], recipe: Recipe, *, force: bool 
     )
     if decision.change and model.rival:
         refuse_if_worse_for_rival(model, datasets, proposal.fitted)
-    return Verdict(model.path, model.sizing, detector.resize, datasets, proposal, decision, notes)
+    return Verdict(model.path, model.sizing, detector.resize, datasets, proposal, decision, advice)
+
+
+def advise(model: Model, datasets: list[Dataset], sample: Sample) -> Advice:
+    coverage = cover(model.network, sample, partial(typical_image_px, datasets))
+    option = coverage.recommended and coverage.recommended.option
+    return Advice(
+        config=model.path,
+        sizing=model.sizing,
+        datasets=datasets,
+        coverage=coverage,
+        how=model.how_to_resize(option.input_wh_px) if option and not option.tile_px else "",
+        notes=tuple(model.notes(datasets)),
+        faults=() if model.detector else tuple(fault.message for fault in model.faults()),
+        is_anchor_free=not model.detector,
+        resize=model.network.resize,
+        boxes=sample.boxes,
+    )
 
 
 def anchor_faults(model: Model, new: Family | None = None) -> list[Finding]:

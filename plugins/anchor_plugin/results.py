@@ -12,7 +12,7 @@ import numpy as np
 from anchor_adapters.labels.dataset import Dataset, Tallies
 from anchor_core import POLICY, Array, Boxes, Finding, Level, Pair, Resize
 from anchor_core.judging.decision import Coverage, Decision, Measure, Proposal, Setting
-from anchor_plugin.render import as_json, as_text, sentences
+from anchor_plugin.render import advice, as_json, as_text, sentences
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Verdict:
     datasets: list[Dataset] = field(compare=False)
     proposal: Proposal
     decision: Decision
-    notes: tuple[str, ...]
+    advice: Advice  # on the input size, which comes before the anchors
     diff: str = ""  # empty for keep, and from `check`
     edit: Written | None = None
     next_step: str = ""
@@ -84,6 +84,10 @@ class Verdict:
     def faults(self) -> tuple[str, ...]:
         """What `review` would fail in the config, and new anchors do not mend."""
         return tuple(map(sentences.finding, self.decision.faults))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.advice.notes
 
     @property
     def is_unlearnable(self) -> bool:
@@ -116,14 +120,17 @@ class Verdict:
 
 @dataclass(frozen=True, repr=False)
 class Advice:
-    """For an anchor-free model: there is nothing to patch, but its grid may not suit the boxes."""
+    """Whether the input size suits the boxes. For an anchor-free model, this is the whole answer."""
 
     config: Path
     sizing: str
-    data: DataSummary
+    datasets: list[Dataset] = field(compare=False)
     coverage: Coverage
+    how: str  # to apply the recommended size in this framework
     notes: tuple[str, ...]
     faults: tuple[str, ...]
+    is_anchor_free: bool
+    resize: Resize
     boxes: Boxes = field(compare=False)
 
     def __repr__(self) -> str:
@@ -131,7 +138,11 @@ class Advice:
 
     @property
     def recommended(self) -> Setting | None:
-        return POLICY.recommend(self.coverage)
+        return self.coverage.recommended
+
+    @property
+    def data(self) -> DataSummary:
+        return DataSummary.of(self.datasets)
 
     @property
     def change(self) -> bool:
@@ -139,7 +150,7 @@ class Advice:
 
     @property
     def reason(self) -> str:
-        return sentences.advice_reason(self)
+        return advice.reason(self.coverage)
 
     text = as_text.advice_text
     to_dict = as_json.advice_dict

@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
-from anchor_core.anchors.family import Detector, Recipe
+from anchor_core.anchors.family import Detector
 from anchor_core.anchors.levels import Level, flatten
 from anchor_core.anchors.pairs import FreePairs
 from anchor_core.geometry import iou_table, root_area
 from anchor_core.judging.decision import Decision, Why
-from anchor_core.judging.evaluate import propose
 from anchor_core.judging.policy import POLICY
 from anchor_core.matching.best_shape import BestShape
 from anchor_core.matching.side_ratio import SideRatio
@@ -78,7 +77,7 @@ def test_too_few_boxes_keep_unless_forced():
 def test_the_fit_does_not_see_the_images_it_is_judged_on(monkeypatch):
     seen, fitted = [], FreePairs.fitted
     monkeypatch.setattr(FreePairs, "fitted", lambda *given: seen.append(given[1].plain_px) or fitted(*given))
-    proposal = propose(YOLOV3, boxes_of(blob(30, 5, spread=0.5)), Recipe())
+    proposal = proposed(blob(30, 5, spread=0.5))
     judged_px = YOLOV3.resize.plain_px(proposal.judged)
     assert (proposal.judged.image_count, proposal.held_out, seen[0].shape[1]) == (50, True, 600)
     assert not set(map(tuple, seen[0].T)) & set(map(tuple, judged_px.T))
@@ -109,7 +108,7 @@ blobs = st.lists(
 def test_fitted_anchors_are_sound_settled_and_independent_of_order(blobs, rule):
     boxes = boxes_of(np.vstack([blob(*spec) for spec in blobs]).clip(1.5, 416))
     detector = replace(YOLOV3, rule=rule)
-    fitted = propose(detector, boxes, Recipe()).fitted
+    fitted = judged(detector, boxes)[0].fitted
 
     wh_px, strides_px, _ = flatten(fitted.levels)
     assert strides_px.tolist() == [8] * 3 + [16] * 3 + [32] * 3
@@ -120,4 +119,4 @@ def test_fitted_anchors_are_sound_settled_and_independent_of_order(blobs, rule):
 
     assert not judged(replace(detector, anchors=fitted), boxes, force=True)[1].change
     backwards = replace(boxes, image_index=boxes.image_index.max() - boxes.image_index)
-    assert propose(detector, backwards.take(np.arange(len(boxes))[::-1]), Recipe()).fitted == fitted
+    assert judged(detector, backwards.take(np.arange(len(boxes))[::-1]))[0].fitted == fitted

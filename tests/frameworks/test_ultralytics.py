@@ -11,7 +11,9 @@ import pytest
 import yaml
 
 import anchor_plugin
+from anchor_adapters.framework import Settings
 from anchor_adapters.labels.dataset import ReadOptions
+from anchor_adapters.registry import open_model
 from anchor_adapters.ultralytics.config import trained_px
 from anchor_adapters.ultralytics.dataset import MISREAD, YOLOV5_MISREAD, DatasetYaml
 from anchor_adapters.ultralytics.trainers import trainer_in
@@ -84,7 +86,8 @@ def test_every_ultralytics_model(drawn):
             ):
                 anchor_plugin.patch(path, data=drawn, force=True)
             continue
-        grid = anchor_plugin.patch(path, data=drawn, force=True).coverage.present.grid
+        assert anchor_plugin.patch(path, data=drawn, force=True).is_anchor_free
+        grid = open_model(path, Settings()).grid
         build = (
             tasks.WorldModel
             if "World" in head

@@ -42,14 +42,14 @@ def test_the_report_opens_offline_and_shows_names_as_text(run):
     assert all(
         words in text for words in (*NAMES, "+anchors = ", "anchor-plugin patch '<b>网.cfg' --report r.html")
     )
-    assert len(widths) == 3 + 2 and all(widths)
+    assert len(widths) == 4 + 2 and all(widths)
 
 
 @pytest.mark.parametrize(
     ("words", "pictures"),
     [
-        (["check", "small.cfg"], 3),
-        (["diff", "small.cfg"], 3),
+        (["check", "small.cfg"], 4),
+        (["diff", "small.cfg"], 4),
         (["review", "small.cfg", "small.cfg"], 3),
         (["review", "small.cfg", "headless.cfg"], 2),
         (["fit", "obj.data", "--compare", "yolov3"], 3),
@@ -61,7 +61,7 @@ def test_the_report_opens_offline_and_shows_names_as_text(run):
                 "--data",
                 "obj.data",
             ],
-            1,
+            2,
         ),
     ],
 )

@@ -8,6 +8,7 @@ from hypothesis import given, strategies as st
 
 import anchor_plugin
 from anchor_adapters.framework import Settings
+from anchor_adapters.registry import open_model
 from anchor_adapters.ultralytics.framework import Ultralytics
 from anchor_core import AnchorError
 from support import blob, put, put_coco
@@ -129,8 +130,8 @@ def test_levels_that_each_blend_all_the_maps():
 def test_anchor_free_heads_get_advice_and_no_anchors(head, anchors, reach):
     text = put("model.yaml", with_head(head, anchors)).read_text()
     advice = anchor_plugin.patch("model.yaml", data=put_coco("a.json", blob(30, 30, 50)), force=True)
-    grid = advice.coverage.present.grid
-    assert (grid.strides_px, grid.reach_strides) == ((8, 16, 32), reach)
+    assert advice.coverage.present.option.strides_px == (8, 16, 32)
+    assert open_model(Path("model.yaml"), Settings()).grid.reach_strides == reach
     assert Path("model.yaml").read_text() == text
     assert "ultralytics" not in advice.text() and "key does nothing" not in advice.text()
 

@@ -13,7 +13,7 @@ from anchor_adapters.ultralytics.config import trained_px
 from anchor_adapters.ultralytics.dataset import MISREAD, find_dataset
 from anchor_adapters.ultralytics.heads import PACKAGE_HEADS, Head
 from anchor_adapters.ultralytics.strides import head_strides_px
-from anchor_core import AnchorError, Finding, Grid
+from anchor_core import AnchorError, Finding, Grid, Pair
 from anchor_core.errors import NoAnchors
 
 BOXLESS_HEADS = ("Classify", "SemanticSegment", "Depth")
@@ -33,6 +33,9 @@ class AnchorFree(Model):
         """Without distribution bins, reach has no limit."""
         input_px = trained_px(self._imgsz, self._strides_px)
         return Grid(tuple(sorted(self._strides_px)), input_px, self._reg_max - 1 or math.inf)
+
+    def how_to_resize(self, wh_px: Pair) -> str:
+        return f"Train and predict with imgsz={wh_px[0]:g}"
 
 
 class AnchorFreeConfig(AnchorFree):

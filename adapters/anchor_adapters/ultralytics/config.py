@@ -19,7 +19,7 @@ from anchor_adapters.ultralytics.heads import Head
 from anchor_adapters.ultralytics.rows import read_fitted_px, read_levels, rewrites, with_fitted_px
 from anchor_adapters.ultralytics.strides import head_strides_px
 from anchor_adapters.ultralytics.trainers import OLD_MAX_ASPECT, trainer_for
-from anchor_core import AnchorError, Detector, Family, Finding, FreePairs, Level, same_anchors
+from anchor_core import AnchorError, Detector, Family, Finding, FreePairs, Level, Pair, same_anchors
 from anchor_core.anchors.pairs import Limits
 
 SCRIPTS = {"Segment": "segment/train.py", "IAuxDetect": "train_aux.py"}
@@ -74,6 +74,9 @@ class Yolov5Config(Editable):
         for dataset in datasets:  # the trainer takes the class count from the dataset
             notes += dataset.notes_for(self._trainer.name, YOLOV5_MISREAD, self.path, 0)
         return notes
+
+    def how_to_resize(self, wh_px: Pair) -> str:
+        return f"Give us --imgsz {wh_px[0]:g} to judge the anchors there, and train with --img {wh_px[0]:g}"
 
     def faults(self) -> list[Finding]:
         message = "this `anchors` has no effect, as a later one wins"

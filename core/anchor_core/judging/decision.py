@@ -7,6 +7,7 @@ from typing import Any
 from anchor_core.anchors.family import Family, Recipe
 from anchor_core.anchors.levels import anchor_counts
 from anchor_core.boxes import Boxes
+from anchor_core.geometry import Pair
 from anchor_core.matching.rule import Miss, Rule
 
 
@@ -140,29 +141,45 @@ class Grid:
     input_px: int
     reach_strides: float  # the farthest that an edge can lie from its point
 
-    @property
-    def reach_px(self) -> float:
-        return 2 * self.reach_strides * max(self.strides_px)
 
-    @property
-    def cells(self) -> float:
-        return sum((self.input_px / stride) ** 2 for stride in self.strides_px)
+class Move(Enum):
+    """A way to change what the network sees."""
+
+    STAY = auto()
+    SMALLER = auto()
+    SHAPE = auto()
+    HEAD = auto()
+    LARGER = auto()
+    TILES = auto()
+
+
+@dataclass(frozen=True)
+class Option:
+    move: Move
+    input_wh_px: Pair
+    strides_px: tuple[float, ...]
+    cost: float  # in compute for each image, as a multiple of the present
+    tile_px: int = 0  # the side of a tile, in the images' own pixels
+    overlap_share: float = 0
 
 
 @dataclass(frozen=True)
 class Setting:
-    grid: Grid
-    too_small: int  # boxes with a side under the finest stride
-    too_large: int  # boxes with a side beyond reach
+    """What an option does for the boxes. Shares weigh classes alike. Counts are scaled up from the sample."""
 
-    @property
-    def missed(self) -> int:
-        return self.too_small + self.too_large
+    option: Option
+    zoom: float  # how many times larger than now the boxes come out
+    small_share: float  # with too few pixels to be found well
+    unlearnable_share: float
+    large_share: float  # beyond the head's reach, or larger than a tile
+    too_small: int  # boxes with a side under the finest stride
+    too_large: int
+    helped_by_class: dict[str, int]  # most first
 
 
 @dataclass(frozen=True)
 class Coverage:
-    boxes: int
     present: Setting
-    missed_by_class: dict[str, tuple[int, int]]  # (missed, all), most missed first
-    options: tuple[Setting, ...]  # those that miss fewer, cheapest in pixels first
+    missed_by_class: dict[str, tuple[int, int]]  # (too small or too large, all), most missed first
+    options: tuple[Setting, ...]  # cheapest first
+    recommended: Setting | None

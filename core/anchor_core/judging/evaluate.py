@@ -8,7 +8,6 @@ from functools import partial
 import numpy as np
 
 from anchor_core.anchors.family import Detector, Family, Recipe, Task
-from anchor_core.boxes import Boxes
 from anchor_core.fitting.search import FINE_BINS, Aim, Bins
 from anchor_core.geometry import Array
 from anchor_core.judging.decision import Proposal
@@ -25,9 +24,9 @@ class NothingTrains(Exception):
     """Training drops nearly every box, although they are large enough."""
 
 
-def propose(detector: Detector, boxes: Boxes, recipe: Recipe, *, keep_slots: bool = False) -> Proposal:
+def propose(detector: Detector, sample: Sample, recipe: Recipe, *, keep_slots: bool = False) -> Proposal:
     """With `keep_slots`, new anchors come in the order that a trained head has least to unlearn for."""
-    present, sample, all_px = detector.anchors, Sample.of(boxes), detector.resize.plain_px(boxes)
+    present, all_px = detector.anchors, detector.resize.plain_px(sample.whole)
     old = Trial(present.levels, detector.rule, sized := Sized.of(detector, sample))
     too_small_share = float(np.average(sized.is_too_small, weights=sample.counts))
     if not sized.source.size and too_small_share <= POLICY.max_too_small_share:

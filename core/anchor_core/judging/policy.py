@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from anchor_core.anchors.levels import SMALL_ANCHOR_CELLS, Level, band_size_px, typical_px
-from anchor_core.geometry import MIN_SIDE_PX, Array, as_wh, root_area
+from anchor_core.geometry import MIN_SIDE_PX, Array, Pair, as_wh, root_area
 from anchor_core.judging.decision import (
     ClassChange,
     Comparison,
-    Coverage,
     Decision,
     Evidence,
     Finding,
     Measure,
+    Move,
     Proposal,
     Setting,
     Why,
@@ -89,10 +89,13 @@ class Policy:
     max_unit_px: float = 2.5  # a finest anchor under this was more likely meant in cells
     max_small_growth: float = 2  # of the finest head's smallest anchor: users report losses beyond
 
-    # Anchor-free grids.
-    worrying_share: float = 0.15  # COCO at 640 misses fewer, and trains well
-    cleared_share: float = 0.05  # clearing the last few boxes would take far more pixels
-    max_input_px: int = 4096
+    # The input size. Only more pixels on the boxes are ever recommended: see docs/input-size.md.
+    small_px: float = 16  # in the input, whatever the grid: a finer head adds cells, not pixels
+    max_small_share: float = 1 / 3  # COCO has an eighth at 640, and a fifth at 416
+    zoom_range: Pair = (1.2, 2.1)  # less is not worth a new run, and we have not trained more
+    max_input_px: int = 1536  # as a square's side. Larger images are better tiled
+    max_outgrown_share: float = 0.05  # that more pixels may put beyond reach
+    min_shape_change: float = 1.25  # of the aspect, before another shape is worth listing
 
     # Figures that are shown.
     named_copies_share: float = 0.1  # fewer may be images that are alike by chance
@@ -282,12 +285,28 @@ class Policy:
             found.append(_doubt("outgrown", share=after.above_coarsest_share))
         return found
 
-    def recommend(self, coverage: Coverage) -> Setting | None:
-        """The cheapest option that clears the boxes, or else the best, if enough are missed to matter."""
-        if coverage.present.missed <= self.worrying_share * coverage.boxes:
+    def needs_pixels(self, setting: Setting) -> bool:
+        return setting.small_share > self.max_small_share
+
+    def recommend(self, present: Setting, options: Sequence[Setting]) -> Setting | None:
+        """The cheapest that gives the boxes enough pixels, or else the one that comes nearest."""
+        if not self.needs_pixels(present):
             return None
-        cleared = self.cleared_share * coverage.boxes
-        return min(coverage.options, key=lambda option: max(option.missed, cleared), default=None)
+        least, most = self.zoom_range
+        fit = [
+            each
+            for each in options
+            if each.zoom >= least and each.large_share - present.large_share <= self.max_outgrown_share
+        ]
+        whole = [each for each in fit if each.option.move != Move.TILES]
+        is_hopeless = all(map(self.needs_pixels, whole))
+        most_whole = max((each.zoom for each in whole), default=0)
+        tiled = [each for each in fit if is_hopeless and each.zoom > most_whole]
+        learnable = [each for each in whole if each.unlearnable_share <= self.max_too_small_share]
+        modest = [each for each in learnable if each.zoom <= most]
+        choices = tiled or modest or learnable[:1] or whole[-1:]
+        enough = [each for each in choices if not self.needs_pixels(each)]
+        return enough[0] if enough else max(choices, key=lambda each: each.zoom, default=None)
 
 
 def _doubt(kind: str, **facts: float) -> Finding:

@@ -17,7 +17,9 @@ from anchor_core.judging.scenes import find_scenes
 class Sample:
     """The arrays have a value for each box."""
 
+    whole: Boxes  # what it was drawn from
     boxes: Boxes
+    stands_for: Array  # so many boxes of the whole
     scene_index: Array
     counts: Array  # as evidence: copies share one count, and a crowd gets no more than its scene may
     weights: Array  # in the score, where classes weigh alike too
@@ -25,8 +27,11 @@ class Sample:
 
     @classmethod
     def of(cls, all_boxes: Boxes) -> Sample:
-        classes = int(np.count_nonzero(np.bincount(all_boxes.class_index)))
-        boxes = all_boxes.shuffled(POLICY.sample_boxes, POLICY.sampled_per_class(classes))
+        totals = np.bincount(all_boxes.class_index)
+        boxes = all_boxes.shuffled(
+            POLICY.sample_boxes, POLICY.sampled_per_class(int(np.count_nonzero(totals)))
+        )
+        stands_for = totals[boxes.class_index] / np.bincount(boxes.class_index)[boxes.class_index]
         scene_index = find_scenes(boxes)
         copies = np.bincount(scene_index, np.diff(boxes.image_index, prepend=-1) != 0)
         distinct = 1 / copies[scene_index]
@@ -34,7 +39,7 @@ class Sample:
         by_class = np.bincount(boxes.class_index, counts)[boxes.class_index]
         weights = _capped(counts * POLICY.class_weight(by_class) / by_class, scene_index)
         evidence = Evidence(len(boxes), round(copies.sum()), round(distinct.sum()), len(copies))
-        return cls(boxes, scene_index, counts, weights, evidence)
+        return cls(all_boxes, boxes, stands_for, scene_index, counts, weights, evidence)
 
     def mean(self, values: Array, source: Array) -> float:
         """The weighted mean of values that belong to the boxes numbered in `source`."""

@@ -27,6 +27,7 @@ def verdict_dict(verdict: Verdict) -> Json:
         "judged": {"boxes": len(judged), "images": judged.image_count, "held_out": proposal.held_out},
         "before": {**levels_dict(proposal.present.levels), **_measure_dict(proposal.before)},
         "after": {**levels_dict(proposal.fitted.levels), **_measure_dict(proposal.after)},
+        "advice": _options_dict(verdict.advice),
         "scenes": proposal.evidence.scenes,
         "worse_classes": [asdict(each) for each in POLICY.worse_classes(proposal.comparison)],
         "too_small_boxes": proposal.too_small_boxes,
@@ -39,22 +40,40 @@ def verdict_dict(verdict: Verdict) -> Json:
 
 
 def advice_dict(advice: Advice) -> Json:
-    def setting(each: Setting) -> Json:
-        counts = {"too_small": each.too_small, "too_large": each.too_large}
-        return {"imgsz": each.grid.input_px, "strides": each.grid.strides_px, **counts}
-
     return {
         "config": str(advice.config),
-        "anchor_free": True,
-        "change": advice.change,
-        "reason": advice.reason,
+        "anchor_free": advice.is_anchor_free,
         "faults": advice.faults,
         "data": _data_dict(advice.data),
-        "present": setting(advice.coverage.present),
-        "missed_by_class": advice.coverage.missed_by_class,
-        "options": [setting(option) for option in advice.coverage.options],
-        "recommended": advice.recommended and setting(advice.recommended),
         "notes": advice.notes,
+        **_options_dict(advice),
+        "advice": _options_dict(advice),
+    }
+
+
+def _options_dict(advice: Advice) -> Json:
+    return {
+        "change": advice.change,
+        "reason": advice.reason,
+        "present": _setting_dict(advice.coverage.present),
+        "missed_by_class": advice.coverage.missed_by_class,
+        "options": list(map(_setting_dict, advice.coverage.options)),
+        "recommended": advice.recommended and _setting_dict(advice.recommended),
+    }
+
+
+def _setting_dict(setting: Setting) -> Json:
+    option = setting.option
+    w, h = map(_plain, option.input_wh_px)
+    return {
+        "imgsz": w if w == h else [w, h],
+        "strides": list(map(_plain, option.strides_px)),
+        **({"tile": {"size": option.tile_px, "overlap": option.overlap_share}} if option.tile_px else {}),
+        "cost": _plain(option.cost),
+        "small_share": _plain(setting.small_share),
+        "too_small": setting.too_small,
+        "too_large": setting.too_large,
+        "helped_by_class": setting.helped_by_class,
     }
 
 

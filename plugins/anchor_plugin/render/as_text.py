@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -14,14 +13,14 @@ from anchor_core.anchors.levels import all_anchors
 from anchor_core.anchors.presets import PRESETS
 from anchor_core.geometry import MIN_SIDE_PX
 from anchor_core.judging.decision import Proposal
-from anchor_plugin.render import sentences
+from anchor_plugin.render import advice, sentences
 from anchor_plugin.render.sentences import share
 
 if TYPE_CHECKING:
     from anchor_plugin.results import Advice, DataSummary, Fit, Review, Sweep, Verdict
 
 COLUMNS, LABEL_COLUMNS, BAR_COLUMNS = 79, 10, 50
-WORST_CLASSES, MOST_MISSED_CLASSES = 3, 5
+WORST_CLASSES = 3
 # Control characters and direction overrides in a user's text would act on the terminal.
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -39,7 +38,11 @@ def verdict_text(verdict: Verdict) -> str:
         field("Config", f"{verdict.config}: {sentences.matching(proposal.rule)}"),
         field("Images", verdict.sizing),
         *data_lines(verdict.data, verdict.notes),
-        "",
+        *(
+            ["", *_options(verdict.advice)]
+            if verdict.advice.change
+            else [field("Input", verdict.advice.reason), ""]
+        ),
         *(f"{label:<48}{old:>14}{new:>14}" for label, old, new in rows),
         "",
     ]
@@ -56,7 +59,9 @@ def verdict_text(verdict: Verdict) -> str:
     if verdict.change and (worse := POLICY.worse_classes(proposal.comparison)):
         lines.append(field("Classes", sentences.worse_classes(worse)))
     lines += [field("Doubt", sentences.finding(each)) for each in verdict.decision.doubts]
-    return "\n".join([*lines, wrap(sentences.headline(verdict, "the anchors"))])
+    if verdict.advice.change:
+        lines.append(wrap(advice.headline(verdict.advice)))
+    return "\n".join([*lines, wrap(sentences.headline(verdict))])
 
 
 def _figures(proposal: Proposal) -> Iterator[tuple[str, str, str]]:
@@ -75,27 +80,20 @@ def _figures(proposal: Proposal) -> Iterator[tuple[str, str, str]]:
         yield f"mean IoU of {one_line(name)}", f"{old.class_iou[name]:.2f}", f"{new.class_iou[name]:.2f}"
 
 
-def advice_text(advice: Advice) -> str:
-    coverage, grid = advice.coverage, advice.coverage.present.grid
-    strides = ", ".join(f"{stride:g}" for stride in grid.strides_px)
-    limit = f"over {grid.reach_px:g} px a side, beyond regression reach"
-    lines = [
-        field("Config", f"{advice.config} is anchor-free: it has no anchors to set (strides {strides})"),
-        *data_lines(advice.data, advice.notes),
-        field("Too small", f"under {min(grid.strides_px):g} px a side: {advice.sizing}"),
-        field("Too large", limit if grid.reach_px < math.inf else "no limit"),
-    ]
-    if worst := list(coverage.missed_by_class.items())[:MOST_MISSED_CLASSES]:
-        counts = [f"{one_line(name)} {missed:,} of {total:,}" for name, (missed, total) in worst]
-        lines.append(field("Classes", ", ".join(counts)))
-    lines += ["", f"{'':<32}{'too small':>12}{'too large':>12}{'pixels':>10}{'grid cells':>12}"]
-    lines += [
-        f"{sentences.setting(each, coverage):<32}{each.too_small:>12,}{each.too_large:>12,}"
-        f"{(each.grid.input_px / grid.input_px) ** 2:>9.1f}x{each.grid.cells / grid.cells:>11.1f}x"
-        for each in (coverage.present, *coverage.options)
-    ]
-    caveat = "This is geometry: we have not measured what it does to accuracy."
-    return "\n".join([*lines, "", caveat, wrap(sentences.headline(advice))])
+def advice_text(result: Advice) -> str:
+    lines = [field("Config", str(result.config)), field("Images", result.sizing)]
+    if result.is_anchor_free:
+        strides = ", ".join(f"{stride:g}" for stride in result.coverage.present.option.strides_px)
+        lines = [
+            field("Config", f"{result.config} is anchor-free: it has no anchors to set (strides {strides})"),
+            field("Cells", f"boxes with a side under one cell: {result.sizing}"),
+        ]
+    lines += data_lines(result.data, result.notes)
+    return "\n".join([*lines, "", *_options(result), wrap(advice.headline(result))])
+
+
+def _options(result: Advice) -> list[str]:
+    return [*map(printable, advice.table(result.coverage)), wrap(advice.CAVEAT), ""]
 
 
 def edit_text(diff: str, outcome: Sequence[str]) -> str:

@@ -9,8 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
+from anchor_core import POLICY
 from anchor_core.anchors.levels import all_anchors, flatten
 from anchor_core.geometry import as_wh, iou_table
+from anchor_plugin.render.advice import name
 from anchor_plugin.render.scene import AnchorSet, Scene
 
 # Okabe and Ito's colours, which colour-blind readers tell apart.
@@ -105,6 +107,27 @@ def quality_figure(scene: Scene) -> Figure:
             places = [strides_px.index(level.stride_px) + shift for level in each.levels]
             heights = each.measure.boxes_per_level if each.measure else 0
             bars.bar(places, heights, 0.4, color=_age_colour(scene, each))
+    return figure
+
+
+def inputs_figure(scene: Scene) -> Figure:
+    """The boxes that each input serves, against its cost."""
+    assert scene.coverage
+    now, then = scene.coverage.present, scene.coverage.recommended
+    figure = Figure((WIDTH_INCHES, 3.6))
+    axes = figure.add_axes((0.08, 0.15, 0.9, 0.8), xlabel="compute, times the present", ylim=(-5, 115))
+    axes.set(ylabel=f"% of boxes with {POLICY.small_px:g} px or more", yticks=range(0, 101, 20))
+    marks = {id(now): ("now", "black"), id(then): ("recommended", NEW_COLOUR)}
+    for number, each in enumerate(sorted((now, *scene.coverage.options), key=lambda each: each.option.cost)):
+        label, colour = marks.get(id(each), ("", OLD_COLOUR))
+        point = each.option.cost, 100 * (1 - each.small_share - each.large_share)
+        axes.plot(*point, "o", color=colour, markersize=10 if label else 6, label=label)
+        offset = (0, -15 if number % 2 else 9)
+        axes.annotate(
+            name(each.option, now.option), point, offset, "data", "offset points", ha="center", size=8
+        )
+    axes.margins(x=0.15)
+    axes.legend(frameon=False)
     return figure
 
 

@@ -40,6 +40,7 @@ def page_text(result: Result, worst_images: int = 0, command: str = "") -> str:
     classes = list(dict.fromkeys([*worst_first, *scene.class_counts]))
     drawings = [
         ("elbow", figures.elbow_figure, scene.iou_by_k),
+        ("inputs", figures.inputs_figure, scene.coverage),
         ("sizes", figures.sizes_figure, scene.wh_px.size or scene.sets),
         ("cells", figures.cells_figure, scene.sets),
         ("quality", figures.quality_figure, scene.wh_px.size and scene.sets),

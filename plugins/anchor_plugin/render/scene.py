@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from anchor_core import Array, Level, Resize
+from anchor_core import Array, Level
 from anchor_core.anchors.presets import PRESETS
-from anchor_core.judging.decision import Measure
+from anchor_core.judging.decision import Coverage, Measure
+from anchor_plugin.render import advice
 from anchor_plugin.render.as_text import fit_text, sweep_text, verdict_text
 from anchor_plugin.render.sentences import headline
 from anchor_plugin.results import Advice, Result, Review, Sweep, Verdict
@@ -35,6 +36,7 @@ class Scene:
     class_counts: dict[str, int] = field(default_factory=dict)
     diff: str = ""
     iou_by_k: dict[int, float] = field(default_factory=dict)
+    coverage: Coverage | None = None
 
 
 def scene_of(result: Result) -> Scene:
@@ -43,8 +45,13 @@ def scene_of(result: Result) -> Scene:
         wh_px = result.resize.plain_px(boxes)
         now = AnchorSet("now", proposal.present.levels, wh_px, proposal.before)
         fitted = AnchorSet("fitted", proposal.fitted.levels, wh_px, proposal.after)
-        sets, title, details = [now, fitted], headline(result, "the anchors"), verdict_text(result)
-        return Scene(str(result.config), title, details, wh_px, sets, boxes.class_counts(), result.diff)
+        title = f"{advice.headline(result.advice)} " if result.advice.change else ""
+        scene = Scene(
+            str(result.config), title + headline(result), verdict_text(result), wh_px, [now, fitted]
+        )
+        return replace(
+            scene, class_counts=boxes.class_counts(), diff=result.diff, coverage=result.advice.coverage
+        )
     if isinstance(result, Review):
         sets = [
             AnchorSet(name, side.levels, NO_BOXES if side.wh_px is None else side.wh_px, side.fit)
@@ -55,9 +62,9 @@ def scene_of(result: Result) -> Scene:
         wh_px = sets[-1].wh_px if sets else NO_BOXES
         return Scene(result.name, result.conclusion, result.text(), wh_px, sets, counts, result.diff)
     if isinstance(result, Advice):
-        wh_px = Resize("letterbox", (result.coverage.present.grid.input_px,) * 2).plain_px(result.boxes)
-        title = f"This model is anchor-free, and {result.reason}."
-        return Scene(str(result.config), title, result.text(), wh_px, (), result.boxes.class_counts())
+        wh_px, counts = result.resize.plain_px(result.boxes), result.boxes.class_counts()
+        title = advice.headline(result)
+        return Scene(str(result.config), title, result.text(), wh_px, (), counts, coverage=result.coverage)
     if isinstance(result, Sweep):
         title = (
             f"The elbow is at {result.suggested_k} anchors, with mean IoU {result.suggested.mean_iou:.2f}."

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from anchor_core import POLICY, Finding, Resize, Rule
-from anchor_core.judging.decision import ClassChange, Coverage, Decision, Evidence, Proposal, Setting, Why
+from anchor_core.judging.decision import ClassChange, Decision, Evidence, Proposal, Why
 from anchor_core.judging.policy import BARS
 from anchor_core.matching.rule import Miss
 from anchor_core.sizing.augment import max_aspect
 
 if TYPE_CHECKING:
-    from anchor_plugin.results import Advice, Review, Verdict, Written
+    from anchor_plugin.results import Review, Verdict, Written
 
 RULES = {
     "one best anchor": "each box trains its best anchor",
@@ -153,28 +153,13 @@ def finding(found: Finding) -> str:
     return f"{words} (as before)" if found.is_inherited else words
 
 
-def headline(result: Verdict | Advice, subject: str = "") -> str:
+def headline(verdict: Verdict) -> str:
     """The sentence to act on."""
-    subject = subject or ("the input size or heads" if result.change else "the input size and heads")
-    answer = f"{'Change' if result.change else 'Keep'} {subject}: {result.reason}."
-    mending = f"Mend the config before you train: {'; '.join(result.faults)}. " if result.faults else ""
-    return mending + answer
+    return f"{mending(verdict.faults)}{'Change' if verdict.change else 'Keep'} the anchors: {verdict.reason}."
 
 
-def advice_reason(advice: Advice) -> str:
-    coverage = advice.coverage
-    missed = share(coverage.present.missed / coverage.boxes)
-    missed += " of the boxes are too small or too large for its grid"
-    if advice.recommended:
-        left = share(advice.recommended.missed / coverage.boxes)
-        return f"{missed}; {setting(advice.recommended, coverage)} would leave {left}"
-    is_stuck = coverage.present.missed and not coverage.options
-    return f"{missed}, and no size or head does better" if is_stuck else missed
-
-
-def setting(option: Setting, coverage: Coverage) -> str:
-    added_px = set(option.grid.strides_px) - set(coverage.present.grid.strides_px)
-    return f"imgsz {option.grid.input_px}" + "".join(f" with a P{math.log2(px):.0f} head" for px in added_px)
+def mending(faults: Sequence[str]) -> str:
+    return f"Mend the config before you train: {'; '.join(faults)}. " if faults else ""
 
 
 def conclusion(review: Review) -> str:

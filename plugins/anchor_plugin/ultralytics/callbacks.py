@@ -18,9 +18,10 @@ from anchor_adapters.labels.dataset import ReadOptions, sound_boxes
 from anchor_adapters.registry import read_datasets
 from anchor_adapters.ultralytics.framework import package_folder
 from anchor_adapters.ultralytics.live import LiveAnchorFree, LiveYolov5
-from anchor_core import POLICY, AnchorError
+from anchor_core import AnchorError
 from anchor_core.errors import BadOption
 from anchor_core.judging.coverage import cover
+from anchor_core.judging.sample import Sample
 from anchor_plugin.options import checked, file_errors, pick
 from anchor_plugin.training.session import Plan, Session
 
@@ -125,16 +126,17 @@ class CoverageCallback:
         """The size must be set before the trainer loads its labels, so we read them ourselves."""
         from ultralytics.utils import LOGGER
 
-        settings, grid = trainer.args, LiveAnchorFree(trainer, self._strides_px, self._reg_max).grid
+        settings, network = trainer.args, LiveAnchorFree(trainer, self._strides_px, self._reg_max).network
         if settings.resume or not self._max_imgsz:
             return
         trainer.get_dataset()  # which turns a name, a folder or an archive into the path of its YAML
-        boxes = sound_boxes(read_datasets([Path(settings.data)], ReadOptions()))
-        coverage = cover(grid, boxes, self._max_imgsz)
-        sizes_px = [one.grid.input_px for one in coverage.options if one.grid.strides_px == grid.strides_px]
-        if POLICY.recommend(coverage) and sizes_px:
-            LOGGER.info(f"anchor-plugin: imgsz goes from {settings.imgsz} to {sizes_px[0]}")
-            settings.imgsz = sizes_px[0]
+        sample = Sample.of(sound_boxes(read_datasets([Path(settings.data)], ReadOptions())))
+        advised = cover(network, sample, lambda: None).recommended  # without an image size, never tiles
+        most_px = self._max_imgsz // network.step_px * network.step_px
+        if advised and most_px > network.grid.input_px:
+            imgsz = int(min(advised.option.input_wh_px[0], most_px))
+            LOGGER.info(f"anchor-plugin: imgsz goes from {settings.imgsz} to {imgsz}")
+            settings.imgsz = imgsz
 
     def check(self, trainer: Any) -> None:
         from ultralytics.utils import LOGGER, RANK

@@ -1,0 +1,112 @@
+"""Advice on the input size, for models with anchors and without."""
+
+import json
+
+import numpy as np
+import pytest
+
+import anchor_plugin
+from scenarios import CONFIGS, DATASETS, config, saved, scenes
+from support import ROOT, blob, put, put_coco, table
+
+FREE = (ROOT / "examples/anchor-free/model.yaml").read_text()
+
+
+def advised(sizes_px, image_wh_px=(640, 480), **options):
+    data = put_coco("a.json", sizes_px, image_wh_px, per_image=1)
+    return anchor_plugin.check(put("free.yaml", FREE), data=data, **options)
+
+
+def exactly(side_px, count=100):
+    return [(side_px, side_px)] * count
+
+
+def test_the_figures_of_each_option():
+    sizes_px = [*blob(5, 30, 60, 0.02), *blob(50, 50, 40, 0.02, seed=1)]
+    advice = advised(sizes_px).to_dict()
+    assert advice["advice"]["options"] == advice["options"]
+    assert advice["missed_by_class"] == {"thing": (60, 100)}
+    figures = [
+        (each["imgsz"], each["strides"][0], each["cost"], each["too_small"]) for each in advice["options"]
+    ]
+    assert figures == [(448, 8, 0.49, 60), (640, 4, 1.5, 0), (960, 8, 2.25, 60), (1280, 8, 4, 0)]
+    assert [each["helped_by_class"] for each in advice["options"]] == [{}, {"thing": 60}, {}, {"thing": 60}]
+
+
+@pytest.mark.parametrize(
+    ("side_px", "imgsz"),
+    [(16, None), (15, 960), (11, 960), (10, 1280), (5, 1280), (1.8, 1536)],
+)
+def test_the_cheapest_size_that_gives_16_px_up_to_twice_the_present(side_px, imgsz):
+    """Only boxes that could not be learnt at twice the size get more."""
+    advice = advised(exactly(side_px)).to_dict()
+    assert (advice["recommended"] or {}).get("imgsz") == imgsz
+
+
+def test_a_head_is_listed_and_never_recommended():
+    advice = advised(exactly(6))
+    assert [4, 8, 16, 32] in [each["strides"] for each in advice.to_dict()["options"]]
+    assert advice.to_dict()["recommended"]["strides"] == [8, 16, 32]
+    assert advice.text().endswith("Train and predict with imgsz=1280.")
+
+
+def test_boxes_beyond_reach_are_named_and_get_options():
+    advice = advised([(600, 450)] * 100, imgsz=1280)
+    assert not advice.change and "100% are beyond the head's reach" in advice.reason
+    cured = [each for each in advice.to_dict()["options"] if not each["too_large"]]
+    assert [(each["imgsz"], each["strides"][-1]) for each in cured] == [(896, 32), (1280, 64)]
+
+
+def test_no_size_is_recommended_that_puts_other_boxes_beyond_reach():
+    data = saved(scenes(np.random.default_rng(0), (9, 9, 300), (560, 300, 100), spread=0.05))
+    assert anchor_plugin.check(put("free.yaml", FREE), data=data).to_dict()["recommended"]["imgsz"] == 960
+
+
+def test_huge_images_get_tiles():
+    advice = advised(exactly(30), (6000, 4000))  # 3.2 px at 640; 20 px in a tile of 960
+    recommended = advice.to_dict()["recommended"]
+    assert (recommended["tile"], recommended["imgsz"]) == ({"size": 960, "overlap": 0.2}, 640)
+    assert recommended["cost"] == 8 * 5
+    assert "Tile the images" in advice.text() and "--slice_size 960" in " ".join(advice.text().split())
+
+
+def test_huge_images_whose_boxes_a_larger_input_serves_are_not_tiled():
+    recommended = advised(exactly(120), (6000, 4000)).to_dict()["recommended"]
+    assert (recommended["imgsz"], "tile" in recommended) == (960, False)
+
+
+def test_at_the_largest_sensible_size_nothing_is_promised():
+    advice = advised(exactly(3), imgsz=1536)
+    assert not advice.change and "no sensible size or tiling" in advice.reason
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_coco_gets_no_recommendation(name):
+    rows = table("coco_val2017")[:3000]
+    data = put_coco("a.json", rows[:, 2:4] * 640 / rows[:, :2].max(axis=1, keepdims=True), (640, 640))
+    assert not anchor_plugin.check(config(name), data=data).advice.change
+
+
+@pytest.mark.parametrize("name", ["yolov3.cfg", "yolov5.yaml", "retinanet.py"])
+def test_with_anchors_the_size_comes_first_and_leaves_the_status_alone(run, name):
+    saved(DATASETS["tiny"](np.random.default_rng(1)))
+    run("patch", config(name), "--data", "boxes.json")
+    ran = run("check", name, "--data", "boxes.json")
+    assert ran.status == 0
+    assert 0 < ran.said.index("Change the input size first") < ran.said.index("Keep the anchors")
+    assert json.loads(run("check", name, "--data", "boxes.json", "--json").out)["advice"]["recommended"]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_advice_always_gives_more_pixels_and_never_more_small_boxes(seed):
+    rng = np.random.default_rng(seed)
+    image_wh_px = rng.integers(200, 6000, 2)
+    sizes_px = blob(*image_wh_px * np.exp(rng.uniform(-6, -2)), 200, rng.uniform(0, 1), seed)
+    coverage = advised(
+        sizes_px.clip(2, 199), image_wh_px.tolist(), imgsz=int(rng.integers(160, 1600))
+    ).coverage
+    if then := coverage.recommended:
+        assert then in coverage.options and then.zoom >= 1.2 and then.option.cost > 1
+        assert then.small_share <= coverage.present.small_share > 1 / 3
+        assert then.option.input_wh_px[0] % 32 == 0
+        assert then.option.input_wh_px[0] <= 1536 or then.option.tile_px
