@@ -5,7 +5,7 @@ import pytest
 
 import anchor_plugin
 from frameworks.mm import FIVE, flat, runner, small_config, stock
-from frameworks.test_mmdet_sweep import generators, kind_of, stock_configs
+from frameworks.sweeping import generators, kind_of, stock_configs
 from frameworks.test_ultralytics import model_yamls
 from support import ROOT, module
 
@@ -58,7 +58,7 @@ def test_an_mmdetection_checkpoint_with_and_without_our_record(drawn, run, name)
 
 
 def test_stock_configs_give_no_finding(request):
-    configs = [(path, config) for path, config in stock_configs() if generators(config)]
+    configs = [(path, config) for path, config in stock_configs("mmdet", "mmyolo") if generators(config)]
     if not request.config.getoption("--full-sweep"):
         configs = {kind_of(config): (path, config) for path, config in configs}.values()
     paths = (
