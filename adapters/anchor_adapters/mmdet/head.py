@@ -23,6 +23,7 @@ ANY_COUNT_HEADS = {
     *"GARPNHead GARetinaHead SABLRetinaHead YOLACTHead SSDHead PISASSDHead YOLOV3Head".split(),
     *"YOLOv5Head YOLOv5InsHead YOLOv7Head".split(),
 }
+MAX_IOU_ASSIGNERS = ("MaxIoUAssigner", "ApproxMaxIoUAssigner", "AscendMaxIoUAssigner", "GridAssigner")
 UNREACHABLE_IOU = 2.0
 SQUARE_KEY = "square_anchor_generator"
 GENERATOR_KEYS = ("anchor_generator", "prior_generator")
@@ -70,7 +71,7 @@ class Head:
         assigner = self._assigner()
         if kind(assigner) == "ATSSAssigner":
             return Atss(top_k=int(assigner["topk"]))
-        if kind(assigner) not in ("MaxIoUAssigner", "ApproxMaxIoUAssigner", "GridAssigner"):
+        if kind(assigner) not in MAX_IOU_ASSIGNERS:
             absent = f"{name} has no assigner in `train_cfg`"
             what = f"we do not model {kind(assigner)}" if kind(assigner) else absent
             raise AnchorError(f"{what}, so we cannot judge these anchors")
