@@ -8,6 +8,7 @@ from anchor_adapters.framework import Settings
 from anchor_adapters.labels.dataset import ReadOptions
 from anchor_adapters.registry import open_model
 from anchor_adapters.ultralytics.dataset import DatasetYaml
+from anchor_adapters.ultralytics.framework import Ultralytics
 from support import put, put_image, shared, sizes_px
 
 
@@ -114,3 +115,20 @@ def test_rows_that_the_trainer_drops_or_misreads_are_named(example, kind, rows, 
     model = open_model(Path("model.yaml"), Settings())
     notes = [note for note in model.notes(model.read_data(ReadOptions())) if "or thinner" not in note]
     assert [words in note and "007.txt:1" in note for note in notes] == [True] * (kind in kinds)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_spec"),
+    [
+        ("train: images\nval: images", True),
+        ("train: C:\\images\n", True),
+        ("train:\n  images\nval: images", True),
+        ("train:  # two: both\n  - a\n  - b", True),
+        ('{"train": ["a"], "nc": 1}', True),
+        ("train:\r\n  lr: 0.1", False),
+        ("train:\n  optimizer:\n    lr: 0.1", False),
+        ("train: {lr: 0.1}", False),
+    ],
+)
+def test_training_settings_are_told_from_a_split_without_parsing(text, is_spec):
+    assert Ultralytics().is_dataset_spec(Path("a.yaml"), text) == is_spec

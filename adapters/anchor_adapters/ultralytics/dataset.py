@@ -27,7 +27,8 @@ USUAL_PLACES = ("*.y*ml", "data/*.y*ml", "*/data.y*ml", "data/*/*.y*ml", "datase
 # By every trainer here, and by the YOLOv5 line.
 MISREAD = (yolo.DECIMAL_COMMA, yolo.SIXTH_COLUMN, yolo.UPPER_SUFFIX, yolo.MIXED_ROWS, yolo.FAR_OUTSIDE)
 YOLOV5_MISREAD = (*MISREAD, yolo.BOM, yolo.JUST_OUTSIDE)
-TRAINING_KEY = re.compile(r"""\btrain["']?[ \t]*:""")
+# Other programs keep their training settings under this key, so a mapping does not count.
+TRAINING_KEY = re.compile(r"""\btrain["']?[ \t]*:(?!\s*(\{|[\w"'][\w.-]*["']?:\s))""")
 SETTINGS_HOMES = ("~/.config", "~/Library/Application Support", "~/AppData/Roaming")
 
 
