@@ -1,6 +1,8 @@
 """Stock configs, each inherited by a small user file."""
 
 import collections
+import copy
+import functools
 from pathlib import Path
 
 import pytest
@@ -29,7 +31,9 @@ def built(generator):
     return module("mmdet.registry").TASK_UTILS.build(settings)
 
 
+@functools.cache  # loading them takes minutes
 def stock_configs(*packages):
+    configs = []
     for package in packages:
         root = stock(f"{package}::.")
         for path in sorted(root.rglob("*.py")):
@@ -38,7 +42,8 @@ def stock_configs(*packages):
             except Exception:
                 continue  # needs another package, or is broken upstream
             if "_base_" not in path.parts and kind(config.get("model")):
-                yield path, config
+                configs.append((path, config))
+    return configs
 
 
 def generators(config):
@@ -93,7 +98,7 @@ def sweep(configs, data, *, in_full):
     outcomes, failures = collections.Counter(), []
     for path, config in configs:
         try:
-            outcomes[outcome(path, config, data)] += 1
+            outcomes[outcome(path, copy.deepcopy(config), data)] += 1
         except AssertionError as error:
             failures.append(f"{path.name}: {error!s:.300}")
     print(*(f"{count:5} {what}" for what, count in outcomes.most_common()), sep="\n")

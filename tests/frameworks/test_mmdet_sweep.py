@@ -8,7 +8,7 @@ from frameworks.sweeping import built, generators, resolved, stock_configs, swee
 
 
 def test_stock_configs(drawn, request):
-    configs = list(stock_configs("mmdet", "mmyolo"))
+    configs = stock_configs("mmdet", "mmyolo")
     assert sum(bool(generators(config)) for _, config in configs) >= 600
     sweep(configs, drawn / "train.json", in_full=request.config.getoption("--full-sweep"))
 
