@@ -19,7 +19,7 @@ from scipy.fft import irfft2, rfft2
 VAL_SHARE = 0.25
 MAX_VAL_IMAGES = 300
 DRAWS = 200
-MAX_SIDE_PX = 1280  # scans run to 7,000 px, which would cost more to decode than to train on
+MAX_SIDE_PX = 640  # the largest input that we train at
 THUMBNAIL_WH_PX = (64, 64)
 TWIN_CORRELATION = 0.22  # of phases; set low, since dropping an unrelated image costs little
 BURST_PHOTOS = 10  # photos numbered in sequence often show one scene

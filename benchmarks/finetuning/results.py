@@ -11,7 +11,7 @@ from typing import Any
 
 RECORD = Path(__file__).with_name("results.csv")
 SETTING = ("model", "dataset", "input_px", "steps")
-COLUMNS = (*SETTING, "seed", "arm", "ap", "ap50", "cpu_s", "autoanchor_fires", "ap_by_class", "anchors")
+COLUMNS = (*SETTING, "seed", "arm", "ap", "ap50", "autoanchor_fires", "ap_by_class", "anchors")
 
 Row = dict[str, Any]
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import contextlib
 import importlib
-import itertools
 import json
 import os
 import subprocess
@@ -19,6 +18,7 @@ from detectors import Anchors, Detector
 
 MODELS = {
     "yolov5n": ("yolov5n", "YoloV5n"),
+    "anchor-free": ("anchor_free", "AnchorFree"),
     "retinanet": ("mmdetection", "RetinaNet"),
     "faster-rcnn": ("mmdetection", "FasterRCNN"),
     "yolo-fastest": ("yolo_fastest", "YoloFastest"),
@@ -91,32 +91,27 @@ def anchors_of(arm: str, detector: Detector, setting: results.Row, finished: lis
     return detector.usual_anchors()
 
 
-def cpu_s() -> float:
-    """Of this process and its finished children, such as Darknet."""
-    return sum(os.times()[:4])
-
-
 def run_arms(detector: Detector, setting: results.Row, arguments: argparse.Namespace) -> None:
     steps = round(arguments.schedule * detector.short_steps)
-    for seed, arm in itertools.product(arguments.seeds, arguments.arms):
-        finished = results.read(results.RECORD, arguments.results)
+    for seed in arguments.seeds:
+        finished, rows = results.read(results.RECORD, arguments.results), []
         with contextlib.redirect_stdout(sys.stderr):
-            anchors = anchors_of(arm, detector, setting, finished) if arm in ARMS else arguments.anchors
-        row = setting | {"steps": steps, "seed": seed, "arm": arm}
-        label = " ".join(f"{column}={value}" for column, value in row.items())
-        row["anchors"] = json.dumps(anchors, separators=(",", ":"))
-        if same := [run for run in finished if results.key(run) == results.key(row)]:
-            print(f"{label} AP={same[0]['ap']} (recorded as {same[0]['arm']})", flush=True)
-            continue
-        with contextlib.redirect_stdout(sys.stderr):
-            row["autoanchor_fires"] = detector.autoanchor_fires()
-            start_s = cpu_s()
-            ap, ap50, by_class = detector.val.average_precision(
-                detector.train_and_detect(anchors, steps, seed)
+            for arm in arguments.arms:
+                anchors = anchors_of(arm, detector, setting, finished) if arm in ARMS else arguments.anchors
+                row = setting | {"steps": steps, "seed": seed, "arm": arm}
+                row["anchors"] = json.dumps(anchors, separators=(",", ":"))
+                if results.key(row) not in map(results.key, finished + rows):
+                    rows.append(row | {"autoanchor_fires": detector.autoanchor_fires()})
+            if not rows:
+                continue
+            found = detector.train_together([json.loads(row["anchors"]) for row in rows], steps, seed)
+            scores = [detector.val.average_precision(detections) for detections in found]
+        for row, (ap, ap50, by_class) in zip(rows, scores):
+            row.update(ap=ap, ap50=ap50, ap_by_class=" ".join(map(str, by_class)))
+            results.append(arguments.results, row)
+            print(
+                *(f"{column}={row[column]}" for column in (*results.SETTING, "seed", "arm", "ap")), flush=True
             )
-        row.update(ap=ap, ap50=ap50, ap_by_class=" ".join(map(str, by_class)), cpu_s=round(cpu_s() - start_s))
-        results.append(arguments.results, row)
-        print(f"{label} AP={ap} AP50={ap50} cpu_s={row['cpu_s']}", flush=True)
 
 
 def main() -> None:

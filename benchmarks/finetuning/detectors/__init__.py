@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -42,6 +43,10 @@ class Detector(ABC):
     @abstractmethod
     def train_and_detect(self, anchors: Anchors, steps: int, seed: int) -> np.ndarray:
         """Return rows of image id, x1, y1, x2, y2, score, class for the held-out images, in their pixels."""
+
+    def train_together(self, arms: Sequence[Anchors], steps: int, seed: int) -> list[np.ndarray]:
+        """The same for several arms, which some models train faster side by side."""
+        return [self.train_and_detect(anchors, steps, seed) for anchors in arms]
 
     def plugin_options(self) -> list[str]:
         """What `anchor-plugin` cannot read from the config."""

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -20,7 +21,7 @@ from mmengine import Config
 from mmengine.dataset import pseudo_collate
 from scipy.optimize import differential_evolution
 
-from detectors import Anchors, Detector
+from detectors import Anchors, Detector, retinanet
 from detectors.training import batches, descend, seed_everything
 
 STOCK_MODELS = Path(mmdet.__file__).parent / ".mim/configs/_base_/models"
@@ -152,7 +153,12 @@ class RetinaNet(MMDetector):
     anchor_head = "bbox_head"
 
     def model_overrides(self) -> dict[str, Any]:
-        return {"bbox_head.num_classes": len(self.train.names), "bbox_head.stacked_convs": 2}
+        return {"bbox_head.num_classes": len(self.train.names)}
+
+    def train_together(self, arms: Sequence[Anchors], steps: int, seed: int) -> list[np.ndarray]:
+        return retinanet.train_together(
+            (self.train, self.val), self.input_px, self.weights, arms, steps, seed
+        )
 
 
 class FasterRCNN(MMDetector):

@@ -1,9 +1,11 @@
-"""YOLOv5n from COCO weights, with the `yolov5` package's loader, loss, optimiser, weight average and NMS."""
+"""YOLOv5n from COCO weights, with the `yolov5` package's loader, loss, optimiser and NMS."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import cv2
@@ -11,17 +13,18 @@ import numpy as np
 import torch
 import yaml
 import yolov5
+from torch import Tensor
 from yolov5.models.yolo import Model
 from yolov5.utils import autoanchor
-from yolov5.utils.augmentations import letterbox
 from yolov5.utils.dataloaders import LoadImagesAndLabels
-from yolov5.utils.general import non_max_suppression, scale_boxes
+from yolov5.utils.general import non_max_suppression
 from yolov5.utils.loss import ComputeLoss
-from yolov5.utils.torch_utils import ModelEMA, smart_optimizer
+from yolov5.utils.torch_utils import smart_optimizer
 
 from detectors import Anchors, Detector
 from detectors.checkpoint import read_state_dict
-from detectors.training import batches, descend, seed_everything
+from detectors.lockstep import DEVICE, Learner, as_rgb, train
+from detectors.training import batches, seed_everything
 
 PACKAGE = Path(yolov5.__file__).parent
 HYP_YAML = PACKAGE / "data/hyps/hyp.scratch-low.yaml"  # the trainer's default, for fine-tuning too
@@ -31,6 +34,9 @@ WARMUP_STEPS = 100
 MAX_GRADIENT_NORM = 10
 MIN_SCORE = 0.001
 NMS_IOU = 0.6
+MAX_DETECTIONS = 100
+PRETRAINED_LAYERS = 24
+GREY = 114
 
 
 class YoloV5n(Detector):
@@ -66,25 +72,16 @@ class YoloV5n(Detector):
         return refit.called
 
     def train_and_detect(self, anchors: Anchors, steps: int, seed: int) -> np.ndarray:
-        loader = self._loader
-        seed_everything(seed)
-        model = self._pretrained(anchors).to(memory_format=torch.channels_last).train()
-        # The loss gains hold for three heads and 80 classes at 640 px. The trainer rescales them likewise.
-        per_head = 3 / len(model.stride)
-        gains = {"box": 1, "cls": len(self.train.names) / 80, "obj": (self.input_px / 640) ** 2}
-        model.hyp = HYP | {term: HYP[term] * gain * per_head for term, gain in gains.items()}
-        criterion, average = ComputeLoss(model), ModelEMA(model)
-        # The trainer sums 64 images for an update. Updating at every step gets further in a short run.
-        decay = HYP["weight_decay"] * BATCH_IMAGES / 64
-        optimizer = smart_optimizer(model, "SGD", HYP["lr0"], HYP["momentum"], decay)
+        return self.train_together([anchors], steps, seed)[0]
 
-        for step, batch in enumerate(batches(len(loader), BATCH_IMAGES, steps, seed)):
-            _schedule(optimizer, step, steps)
-            images, targets, *_ = loader.collate_fn([loader[index] for index in batch])
-            outputs = model(images.contiguous(memory_format=torch.channels_last) / 255)
-            descend(criterion(outputs, targets)[0], model, optimizer, MAX_GRADIENT_NORM)
-            average.update(model)
-        return np.concatenate([self._detect(average.ema, index) for index in range(len(self.val.images))])
+    def train_together(self, arms: Sequence[Anchors], steps: int, seed: int) -> list[np.ndarray]:
+        loader, learners = self._loader, []
+        for anchors in arms:
+            seed_everything(seed)
+            learners.append(self._learner(anchors, steps))
+        order = batches(len(loader), BATCH_IMAGES, steps, seed)
+        train(learners, (loader.collate_fn([loader[index] for index in batch])[:2] for batch in order))
+        return [self._detect(learner.model.eval()) for learner in learners]
 
     @cached_property
     def _loader(self) -> LoadImagesAndLabels:
@@ -92,38 +89,86 @@ class YoloV5n(Detector):
         self.train.write_yolo(folder)
         return LoadImagesAndLabels(str(folder), self.input_px, augment=True, hyp=HYP, cache_images="ram")
 
-    def _pretrained(self, anchors: Anchors) -> Model:
-        """With another class count the output convolutions start afresh, as they do for any user."""
-        model = Model(str(self.write_config(anchors)))
-        head = f"model.{len(model.model) - 1}."
-        body = {
-            name: value for name, value in read_state_dict(self.weights).items() if not name.startswith(head)
-        }
-        missing = model.load_state_dict(body, strict=False).missing_keys
-        if not all(name.startswith(head) for name in missing):
+    def _learner(self, anchors: Anchors, steps: int) -> Learner:
+        return _Learner(self._pretrained(Model(str(self.write_config(anchors)))), self.input_px, steps)
+
+    def _pretrained(self, model: torch.nn.Module) -> torch.nn.Module:
+        """With another class count the output layers start afresh, as they do for any user."""
+
+        def is_pretrained(name: str) -> bool:
+            return int(name.split(".")[1]) < PRETRAINED_LAYERS
+
+        body = {name: value for name, value in read_state_dict(self.weights).items() if is_pretrained(name)}
+        if any(map(is_pretrained, model.load_state_dict(body, strict=False).missing_keys)):
             raise ValueError(f"{self.weights} does not hold a YOLOv5n")
         return model
 
+    @cached_property
+    def _held_out(self) -> tuple[Tensor, list[tuple[float, np.ndarray]]]:
+        """The images in the middle of grey squares, and each one's scale and corner."""
+        squares = np.full((len(self.val.images), self.input_px, self.input_px, 3), GREY, np.uint8)
+        placements = []
+        for square, image in zip(squares, self.val.images):
+            scale = self.input_px / image.size_wh_px.max()
+            width, height = (image.size_wh_px * scale).round().astype(int).tolist()
+            left, top = (self.input_px - width) // 2, (self.input_px - height) // 2
+            # Shrunk by area and enlarged linearly, as in the package's validation.
+            interpolation = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+            bgr = cv2.resize(cv2.imread(str(image.path)), (width, height), interpolation=interpolation)
+            square[top : top + height, left : left + width] = bgr[..., ::-1]
+            placements.append((scale, np.array([left, top] * 2)))
+        return torch.from_numpy(squares).permute(0, 3, 1, 2), placements
+
+    def _candidates(self, model: torch.nn.Module, rgb: Tensor) -> Tensor:
+        """For each image, rows of centre, size, objectness and class scores."""
+        return model(rgb)[0]
+
     @torch.no_grad()
-    def _detect(self, model: Model, image_id: int) -> np.ndarray:
-        bgr = cv2.imread(str(self.val.images[image_id].path))
-        scale = self.input_px / max(bgr.shape)
-        # Shrunk by area and enlarged linearly, as in the package's validation.
-        interpolation = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
-        resized = cv2.resize(bgr, None, fx=scale, fy=scale, interpolation=interpolation)
-        padded, _, padding_px = letterbox(resized, self.input_px)
-        rgb = torch.from_numpy(padded).flip(2).permute(2, 0, 1)[None] / 255
-        rows = non_max_suppression(model(rgb)[0], MIN_SCORE, NMS_IOU, multi_label=True)[0]
-        corner_px = [int(side) for side in padding_px]  # an odd pixel of padding goes after the image
-        scale_boxes(padded.shape, rows[:, :4], bgr.shape, ((scale, scale), corner_px))
-        return np.insert(rows.numpy(), 0, image_id, axis=1)
+    def _detect(self, model: torch.nn.Module) -> np.ndarray:
+        squares, placements = self._held_out
+        candidates = torch.cat(
+            [self._candidates(model, as_rgb(batch)) for batch in squares.split(BATCH_IMAGES)]
+        )
+        tables = []
+        for image_id, (own, (scale, corner_px)) in enumerate(zip(candidates.cpu(), placements)):
+            [kept] = non_max_suppression(
+                own[None], MIN_SCORE, NMS_IOU, multi_label=True, max_det=MAX_DETECTIONS
+            )
+            rows, size_wh_px = kept.numpy(), self.val.images[image_id].size_wh_px
+            rows[:, :4] = ((rows[:, :4] - corner_px) / scale).clip(0, np.tile(size_wh_px, 2))
+            tables.append(np.insert(rows, 0, image_id, axis=1))
+        return np.concatenate(tables)
 
 
-def _schedule(optimizer: torch.optim.Optimizer, step: int, steps: int) -> None:
-    """The trainer's warm-up and linear decay, by step so that every dataset gets the same."""
-    rate = HYP["lr0"] * (1 - (1 - HYP["lrf"]) * step / steps)
-    cold = max(0, 1 - step / WARMUP_STEPS)
-    biases = optimizer.param_groups[0]
-    for group in optimizer.param_groups:
-        group["lr"] = (1 - cold) * rate + cold * (HYP["warmup_bias_lr"] if group is biases else 0)
-        group["momentum"] = (1 - cold) * HYP["momentum"] + cold * HYP["warmup_momentum"]
+class _Learner(Learner):
+    max_gradient_norm = MAX_GRADIENT_NORM
+    loss_device = torch.device("cpu")  # on a GPU it would stop to wait dozens of times a step
+
+    def __init__(self, model: Model, input_px: int, steps: int) -> None:
+        # The loss gains hold for 80 classes at 640 px. The trainer rescales them likewise.
+        gains = {"cls": model.yaml["nc"] / 80, "obj": (input_px / 640) ** 2}
+        model.hyp = HYP | {term: HYP[term] * gain for term, gain in gains.items()}
+        self.criterion, self.steps = ComputeLoss(model), steps
+        self.model = model.to(DEVICE, memory_format=torch.channels_last).train()
+        # The trainer sums 64 images for an update. Updating at every step gets further in a short run.
+        decay = HYP["weight_decay"] * BATCH_IMAGES / 64
+        self.optimizer = smart_optimizer(model, "SGD", HYP["lr0"], HYP["momentum"], decay)
+
+    def forward(self, rgb: Tensor) -> Sequence[Tensor]:
+        return self.model(rgb)
+
+    def loss(self, outputs: Sequence[Tensor], targets: Any) -> Tensor:
+        return self.criterion(outputs, targets)[0].sum()
+
+    def update(self, step: int) -> None:
+        """The trainer's warm-up and linear decay, by step so that every dataset gets the same."""
+        rate, cold = HYP["lr0"] * rate_share(step, self.steps), max(0, 1 - step / WARMUP_STEPS)
+        biases = self.optimizer.param_groups[0]
+        for group in self.optimizer.param_groups:
+            group["lr"] = (1 - cold) * rate + cold * (HYP["warmup_bias_lr"] if group is biases else 0)
+            group["momentum"] = (1 - cold) * HYP["momentum"] + cold * HYP["warmup_momentum"]
+        self.optimizer.step()
+
+
+def rate_share(step: int, steps: int) -> float:
+    return 1 - (1 - HYP["lrf"]) * step / steps
