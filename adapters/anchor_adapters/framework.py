@@ -139,6 +139,11 @@ class Editable(Model):
         """Raise unless the framework can take so many anchors on each level."""
         self.edit(anchors)
 
+    def mark_faults(self, trainer: str) -> list[Finding]:
+        """For a trainer that a byte-order mark stops. An old one is excused: a build may strip it."""
+        problem = f"{trainer} stops at the byte-order mark that it starts with: save it without"
+        return [Finding("mark", f"{self.path}: {problem}")] if self.text.startswith("\ufeff") else []
+
     def with_hook(self, elsewhere: Path | None = None) -> str:
         """The text with our training hook."""
         raise AnchorError(NO_HOOK)

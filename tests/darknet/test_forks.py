@@ -106,6 +106,11 @@ def test_keys_that_stop_a_fork_are_named(drawn, run, keys, words, headline):
     assert words in said and headline in said
 
 
+def test_a_comment_after_a_header_is_doubted(run):
+    ran = run("review", put("a.cfg", SMALL), put("b.cfg", SMALL.replace("[yolo]", "[yolo] # P5", 1)))
+    assert ran.status == 0 and "only Hank.ai's fork reads [yolo]" in ran.said and "Doubtful" in ran.said
+
+
 def flat_when_letterboxed(image_wh_px):
     """Stretched, these boxes are tall and thin. Letterboxed on 4:1 images, they suit the stock anchors."""
     sizes_px = np.vstack([blob(*wh, count=100, spread=0.05) for wh in ((10, 13), (16, 30), (30, 61))])

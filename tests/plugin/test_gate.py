@@ -129,6 +129,16 @@ def test_comments_alone_pass_whatever_is_wrong_with_the_file(run):
     assert failures(run)["a.cfg"]
 
 
+def test_a_new_byte_order_mark_fails_where_it_stops_the_trainer(run):
+    texts = {"a.cfg": CFG, "a.yaml": YAML, "a.py": RCNN}
+    for name, text in texts.items():
+        put(name, text)
+    commit()
+    for name, text in texts.items():
+        put(name, "\ufeff" + text)
+    assert failures(run) == {"a.cfg": True, "a.yaml": False, "a.py": True}
+
+
 def test_a_hash_in_a_string_hides_no_edit(run):
     one_line = json.dumps({"name": "try #1", **module("yaml").safe_load(YAML)})
     put("a.yaml", one_line)

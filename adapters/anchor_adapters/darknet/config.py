@@ -113,10 +113,7 @@ class DarknetConfig(Editable):
         return [data.read(options)]
 
     def notes(self, datasets: Sequence[Dataset]) -> list[str]:
-        notes = []
-        if self.text.startswith("\ufeff"):
-            notes.append(f"{self.path} starts with a byte-order mark, which crashes Darknet: save it without")
-        notes += [fault.message for fault in self.faults() if not fault.is_doubt]
+        notes = [fault.message for fault in self.faults() if not fault.is_doubt]
         for dataset in datasets:
             misread = dataset.quirks.keys() - WHOLE_FILE_QUIRKS
             notes += dataset.notes_for("Darknet", misread, self.path, self._last.classes)
@@ -147,6 +144,7 @@ class DarknetConfig(Editable):
     def faults(self) -> list[Finding]:
         net, *layers = self._sections
         faults = [*size_faults(net, layers, self.heads), *route_faults(layers), *head_faults(self.heads)]
+        faults += self.mark_faults("Darknet")
         return [*faults, *fork_findings(self._fork, net, layers)]
 
     def _rest(self) -> list[tuple[str, dict[str, str]]]:

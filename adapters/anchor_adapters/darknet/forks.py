@@ -71,6 +71,9 @@ def fork_findings(fork: Fork, net: Section, layers: Sequence[Section]) -> Iterat
     for layer in port_layers(layers)[:1]:
         problem = f"{_lack(layer)}, so this is for a port, which may match boxes by rules of its own"
         yield Finding("port", f"{layer.place()}: {problem}", is_fault=False, is_doubt=True)
+    for section in [section for section in (net, *layers) if section.remark][:1]:
+        problem = f"only Hank.ai's fork reads [{section.name}] with text after it: move that to its own line"
+        yield Finding("fork", f"{section.place()}: {problem}", is_fault=False, is_doubt=True)
     if fork is not Fork.MAINTAINED:
         return
     if net.integer("letter_box", 0) and net.integer("mosaic", 0):

@@ -34,6 +34,7 @@ class Section:
     name: str
     line: int
     end: int  # of the header's line, in the text
+    remark: str = ""  # what follows the header on that line
     options: dict[str, Option] = field(default_factory=dict)  # by lower-case key
     repeats: list[Option] = field(default_factory=list)  # of a key
 
@@ -70,7 +71,8 @@ def parse(text: str, path: Path) -> list[Section]:
     sections = [Section(path, "", 1, 0)]
     for number, line in enumerate(LINE.finditer(text), 1):
         if header := HEADER.match(line[0]):
-            sections.append(Section(path, header[1].strip(), number, line.end()))
+            remark = line[0][header.end() :].strip()
+            sections.append(Section(path, header[1].strip(), number, line.end(), remark))
         elif found := OPTION.match(line[0]):
             option = Option(found[1].strip(), found[2].rstrip(), number, line.start() + found.start(2))
             known = sections[-1].options.setdefault(option.key.lower(), option)  # the first wins

@@ -112,10 +112,6 @@ class MmdetConfig(Editable):
                 "its datasets are resized in different ways, and the given data is sized as the first is: "
                 "leave out --data to size each by its own pipeline"
             )
-        if self.text.startswith("\ufeff"):
-            notes.append(
-                f"{self.path} starts with a byte-order mark, which MMDetection refuses: save it without"
-            )
         return notes
 
     @property
@@ -124,7 +120,8 @@ class MmdetConfig(Editable):
 
     def faults(self) -> list[Finding]:
         with self._named_errors():
-            return config_faults(self.head, ConfigSource(self.text), str(self.path))
+            faults = config_faults(self.head, ConfigSource(self.text), str(self.path))
+        return [*faults, *self.mark_faults("MMDetection")]
 
     def edit(self, anchors: Family, elsewhere: Path | None = None) -> str:
         with self._named_errors():
