@@ -31,6 +31,7 @@ SAMPLES = [
     ("keras-yolo3", "train.txt", "set/0.jpg 1,2,30,40,0 5,6,70,80,1\n"),
     ("CSV", "boxes.csv", "filename,width,height,class,xmin,ymin,xmax,ymax\n0.jpg,64,64,a,4,4,24,34\n"),
     ("CSV", "boxes.csv", "0.jpg,4,4,24,34,a\n"),
+    ("CSV", "boxes.csv", "sep=;\nBoxes of May\n\nimage;xmin;ymin;xmax;ymax\n0;4;4;24;34\n"),
 ]
 
 

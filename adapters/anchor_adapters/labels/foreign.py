@@ -17,6 +17,7 @@ WITH_FIFTYONE = f"{CONVERT}, as FiftyOne or Datumaro can"
 TEXT, XML, JSON = (".txt",), (".xml",), (".json", ".jsonl", ".ndjson", ".manifest", ".odgt")
 TABLE = (".csv", ".tsv")
 NUMBER = r"-?[\d.]+(?:e[-+]?\d+)?"
+CSV_HEADER = r"[^/\n]*[,;\t]\W?(x_?min|bbox|x1\b|x\W+y\b)"
 # A converted file may keep fields of the format that it came from.
 OURS = re.compile(r'"images"\s*:\s*\[\s*\{|"category_id"|<bndbox>')
 
@@ -73,11 +74,8 @@ FOREIGN = [
     Foreign("ICDAR", TEXT + TABLE, _row(r"(-?\d+, ?){8}.+")),
     Foreign("WIDER FACE", TEXT, r"\A\S+\.jpg\s+\d+\s+(\d+ ){9}\d"),
     Foreign("keras-yolo3", TEXT, _row(r".+\.\w{3,4}( +#,#,#,#,\d+)+")),
-    Foreign(
-        "CSV",
-        TEXT + TABLE,
-        r"(?i)\A[^/\n]*[,;\t]\W?(x_?min|bbox|x1\b|x\W+y\b)|" + _row(r".*\.[a-z]{3,4}([,;\t][^,;\t\n]*){5,}"),
-    ),
+    Foreign("CSV", TABLE, rf"(?i)^{CSV_HEADER}"),  # a spreadsheet may save a title above it
+    Foreign("CSV", TEXT + TABLE, rf"(?i)\A{CSV_HEADER}|" + _row(r".*\.[a-z]{3,4}([,;\t][^,;\t\n]*){5,}")),
     Foreign("TFRecord", (".tfrecord", ".record"), r"image/object/|image/encoded"),
 ]
 SUFFIXES = {suffix for each in FOREIGN for suffix in each.suffixes}
