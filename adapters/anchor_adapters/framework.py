@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Union
 
 from anchor_adapters.checkpoints import Checkpoint
 from anchor_adapters.files import PathLike, Texts, whole_paths
@@ -20,6 +20,18 @@ from anchor_core.judging.coverage import Network
 DEFAULT_IMGSZ, MIN_STEP_PX = 640, 32
 NO_HOOK = "`hook` is for MMDetection configs: for YOLOv5, use `anchor-plugin run train.py ...`"
 COMMENT = re.compile(r"(^|\s)[#;].*")
+
+Size = Union[int, Sequence[int]]  # the long side, or width and height
+
+
+def asked_wh_px(size: Size, now_wh_px: Pair, step_px: float = 1) -> Pair:
+    """A long side alone keeps the present shape, to the nearest step."""
+    if isinstance(size, Sequence):
+        return size[0], size[1]
+    long_px = max(now_wh_px)
+    short_px = round(max(1, round(min(now_wh_px) * size / long_px / step_px)) * step_px)
+    w, h = (size if side_px == long_px else short_px for side_px in now_wh_px)
+    return w, h
 
 
 class UnknownAnchors(NoAnchors):
@@ -39,7 +51,7 @@ class Settings:
     """What frameworks keep outside their configs. Each model names those that it takes."""
 
     resize: Mode | None = None
-    imgsz: int | None = None
+    imgsz: Size | None = None
     hyp: PathLike | None = None
     strides: Sequence[int] = ()
     cfg_options: Sequence[str] = ()
@@ -83,6 +95,7 @@ class Model(ABC):
     data_settings: object = None  # what its own config says about its training set
     label_folders: LabelFolders | None = None  # where its trainer looks for YOLO text
     rival: Rival | None = None
+    test_resize: Resize | None = None  # where its config sizes test images on their own
 
     @property
     def anchors(self) -> Family | None:
@@ -103,6 +116,10 @@ class Model(ABC):
         resize = self.detector.resize if self.detector else Resize("letterbox", (grid.input_px,) * 2)
         step_px = max(MIN_STEP_PX, *grid.strides_px) if self.joins_grids else MIN_STEP_PX
         return Network(grid, resize, step_px, self.takes_any_shape)
+
+    def for_advice(self) -> Model:
+        """Itself, or what is known of its grid where asking for its anchors would raise."""
+        return self
 
     def how_to_resize(self, wh_px: Pair) -> str:
         """What to type or edit, to train at another input size."""
@@ -134,6 +151,10 @@ class Editable(Model):
     @abstractmethod
     def edit(self, anchors: Family, elsewhere: Path | None = None) -> str:
         """The text for this file, or for one `elsewhere`, with these anchors. Checked by reading it back."""
+
+    def resized(self) -> str:
+        """Its text at the input size that was asked for. Raises if that is not ours to write."""
+        return self.text
 
     def require_form(self, anchors: Family) -> None:
         """Raise unless the framework can take so many anchors on each level."""

@@ -14,6 +14,7 @@ from anchor_core import POLICY, AnchorError, Family, Finding, Recipe
 from anchor_core.judging.coverage import cover
 from anchor_core.judging.evaluate import NothingTrains, propose
 from anchor_core.judging.sample import Sample
+from anchor_plugin.drift import drift_notes
 from anchor_plugin.render.progress import Progress
 from anchor_plugin.render.sentences import nothing_trains
 from anchor_plugin.results import Advice, Verdict
@@ -54,7 +55,7 @@ def advise(model: Model, datasets: list[Dataset], sample: Sample) -> Advice:
         datasets=datasets,
         coverage=coverage,
         how=model.how_to_resize(option.input_wh_px) if option and not option.tile_px else "",
-        notes=tuple(model.notes(datasets)),
+        notes=(*model.notes(datasets), *drift_notes(model, datasets, sample.boxes)),
         faults=() if model.detector else tuple(fault.message for fault in model.faults()),
         is_anchor_free=not model.detector,
         resize=model.network.resize,

@@ -74,7 +74,8 @@ EXPECTED = {
     **dict.fromkeys("num_scales num_ratios".split(), _whole(1, MAX_PER_AXIS)),
     **dict.fromkeys("base command generator".split(), _TEXT),
     **dict.fromkeys("configs arguments exclude".split(), _list_of(_PATH)),
-    **dict.fromkeys("imgsz max_imgsz".split(), _SIDE),
+    "imgsz": _either(_SIDE, _SIZE),
+    "max_imgsz": _SIDE,
     "data": _DATA,
     "k": _whole(1, MAX_ANCHORS),
     "ks": _list_of(_whole(1, MAX_ANCHORS)),
@@ -83,7 +84,7 @@ EXPECTED = {
     "result": _typed("a result of ours", *get_args(Result)),
 }
 _SIZES = _typed("sizes as an (n, 2) NumPy array", np.ndarray)
-EXPECTED_BY_FIT = {**EXPECTED, "imgsz": _either(_SIDE, _SIZE), "data": _either(_DATA, _SIZES)}
+EXPECTED_BY_FIT = {**EXPECTED, "data": _either(_DATA, _SIZES)}
 
 
 def checked(function: F, expected: Mapping[str, Expected] = EXPECTED) -> F:

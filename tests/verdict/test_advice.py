@@ -1,13 +1,15 @@
 """Advice on the input size, for models with anchors and without."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 
 import anchor_plugin
+from anchor_plugin import AnchorError
 from scenarios import CONFIGS, DATASETS, config, saved, scenes
-from support import ROOT, blob, put, put_coco, table
+from support import ROOT, blob, put, put_coco, put_image, table
 
 FREE = (ROOT / "examples/anchor-free/model.yaml").read_text()
 
@@ -110,3 +112,114 @@ def test_advice_always_gives_more_pixels_and_never_more_small_boxes(seed):
         assert then.small_share <= coverage.present.small_share > 1 / 3
         assert then.option.input_wh_px[0] % 32 == 0
         assert then.option.input_wh_px[0] <= 1536 or then.option.tile_px
+
+
+def test_a_cfg_is_judged_and_written_at_the_size_asked_for():
+    data = put_coco("a.json", blob(60, 10, 400), (640, 480))
+    path = config("yolov3.cfg")
+    by_hand = put("by_hand.cfg", resized(path.read_text(), 832, 608))
+    expected = anchor_plugin.patch(by_hand, data=data, force=True)
+    assert anchor_plugin.check(path, data=data, imgsz=(832, 608), force=True).levels == expected.levels
+    anchor_plugin.patch(path, data=data, imgsz=(832, 608), force=True)
+    assert path.read_text() == by_hand.read_text()
+
+
+def resized(cfg, width, height):
+    return re.sub(r"(?m)^height=\d+", f"height={height}", re.sub(r"(?m)^width=\d+", f"width={width}", cfg))
+
+
+def test_a_long_side_keeps_a_cfgs_shape_and_is_written_on_keep_too():
+    path = config("yolov3.cfg")
+    text = put(path, resized(path.read_text(), 640, 352)).read_text()
+    data = put_coco("a.json", blob(60, 60, 20))  # too few to change anchors for
+    assert "+height=512" in anchor_plugin.diff(path, data=data, imgsz=928).diff
+    assert not anchor_plugin.patch(path, data=data, imgsz=928).change
+    assert path.read_text() == resized(text, 928, 512)
+    assert not anchor_plugin.patch(path, data=data, imgsz=928).written
+
+
+def test_a_size_that_darknet_cannot_train_at_is_refused():
+    with pytest.raises(AnchorError, match="give --imgsz 512x320"):
+        anchor_plugin.check(config("yolov3.cfg"), data="a.json", imgsz=(500, 300))
+
+
+def test_a_cfg_is_offered_the_shape_of_its_images():
+    data = put_coco("a.json", exactly(30), (1920, 480), per_image=1)
+    advice = anchor_plugin.check(config("yolov3.cfg"), data=data).advice
+    w, h = advice.recommended.option.input_wh_px
+    assert 3.5 < w / h < 4.5 and f"patch --imgsz {w}x{h}" in advice.how
+
+
+def test_a_yaml_takes_the_long_side(run):
+    put_coco("a.json", exactly(30))
+    ran = run("check", config("yolov5.yaml"), "--data", "a.json", "--imgsz", "480x960")
+    assert "long side scaled to 960" in ran.said
+
+
+MMDET = """
+model = dict(type="Any", bbox_head={head})
+pipeline = [dict(type="Resize", scale={scale}, keep_ratio=True)]
+train_dataloader = dict(dataset=dict(type="LVISDataset", ann_file="a.json", pipeline=pipeline))
+val_pipeline = [dict(type="Resize", scale={val_scale}, keep_ratio=True)]
+val_dataloader = dict(dataset=dict(type="LVISDataset", ann_file="{val}", pipeline=val_pipeline))
+"""
+RETINA = (
+    'dict(type="RetinaHead", anchor_generator=dict(type="AnchorGenerator", scales=[4], ratios=[1.0], '
+    'strides=[8, 16, 32])), train_cfg=dict(assigner=dict(type="MaxIoUAssigner", pos_iou_thr=0.5))'
+)
+
+
+def mmdet(head=RETINA, scale=(640, 480), val_scale=None, val="a.json"):
+    return put("mm.py", MMDET.format(head=head, scale=scale, val_scale=val_scale or scale, val=val))
+
+
+def test_mmdetection_is_judged_at_another_size_but_not_patched_for_it():
+    put_coco("a.json", blob(20, 8, 400), (640, 480))
+    expected = anchor_plugin.check(mmdet(scale=(1280, 960)), force=True).levels
+    assert anchor_plugin.check(mmdet(), imgsz=1280, force=True).levels == expected
+    assert anchor_plugin.check(mmdet(), force=True).levels != expected
+    for command in (anchor_plugin.diff, anchor_plugin.patch):
+        with pytest.raises(AnchorError, match=r"\(1280, 960\) .*see line 3, 5"):
+            command(mmdet(), imgsz=1280)
+    assert anchor_plugin.patch(mmdet(), imgsz=(480, 640), force=True).written
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        'dict(type="FCOSHead", strides=[8, 16, 32])',
+        'dict(type="RTMDetHead", anchor_generator=dict(type="MlvlPointGenerator", strides=[8, 16, 32]))',
+    ],
+)
+def test_anchor_free_mmdetection_models_get_advice(head):
+    put_coco("a.json", exactly(12), (640, 480))
+    advice = anchor_plugin.check(mmdet(head))
+    assert advice.to_dict()["recommended"]["imgsz"] == [960, 704] and "(960, 704)" in advice.how
+    assert not anchor_plugin.check(mmdet(head), imgsz=960).change
+
+
+@pytest.mark.parametrize(("val_scale", "is_named"), [((800, 600), False), ((1280, 960), True)])
+def test_testing_at_another_scale_is_named(val_scale, is_named):
+    put_coco("a.json", exactly(40), (640, 480))
+    notes = anchor_plugin.check(mmdet(val_scale=val_scale)).notes
+    assert ["40 px under the training" in note and "but 80 px" in note for note in notes] == [True] * is_named
+
+
+@pytest.mark.parametrize("spec", ["set.yaml", "set.data", "mm.py"])
+@pytest.mark.parametrize(("val_px", "is_named"), [(56, False), (16, True), (None, False)])
+def test_a_validation_split_of_another_size_is_named(spec, val_px, is_named):
+    """One that cannot be read stops nothing."""
+    for split, side_px in (("train", 64), ("val", val_px)):
+        put_image(f"{split}/0.png", (640, 640))
+        rows = (
+            [f"0 {0.1 + n / 100} .5 {side_px / 640} {side_px / 640}" for n in range(70)] if side_px else ["?"]
+        )
+        put(f"{split}/0.txt", "\n".join(rows))
+        put(f"{split}.txt", f"{split}/0.png")
+    put("set.yaml", "train: train\nval: val\n")
+    put("set.data", "train=train.txt\nvalid=val.txt\n")
+    put_coco("a.json", exactly(64), (640, 640))
+    put_coco("b.json", exactly(val_px), (640, 640)) if val_px else put("b.json", "{")
+    mmdet(val="b.json")
+    notes = anchor_plugin.check(put("free.yaml", FREE), data=spec).notes
+    assert ["64 px in the training split, but 16 px" in note for note in notes] == [True] * is_named

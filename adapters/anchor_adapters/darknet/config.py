@@ -19,11 +19,11 @@ from anchor_adapters.darknet.strides import route_faults
 from anchor_adapters.darknet.syntax import NUMBER, Section, parse
 from anchor_adapters.editing import Splice, spliced
 from anchor_adapters.files import Texts, real, relative
-from anchor_adapters.framework import Editable, Framework, Model, Rival, Settings
+from anchor_adapters.framework import Editable, Framework, Model, Rival, Settings, Size, asked_wh_px
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.labels.formats.yolo import WHOLE_FILE_QUIRKS
 from anchor_adapters.labels.nearby import choose_dataset, likely_specs
-from anchor_core import AnchorError, Detector, Family, Finding, FreePairs, Level, Mode, same_anchors
+from anchor_core import AnchorError, Detector, Family, Finding, FreePairs, Level, Mode, Pair, same_anchors
 from anchor_core.anchors.levels import anchor_counts
 from anchor_core.errors import BadOption, NotAConfig
 from anchor_core.matching.best_shape import BestShape
@@ -67,19 +67,26 @@ class Darknet(Framework):
     def open(self, path: Path, text: str, settings: Settings, texts: Texts) -> Model:
         if settings.resize == "keep-ratio":
             raise BadOption("no Darknet resizes by keep-ratio: give --resize letterbox or stretch")
-        return DarknetConfig(path, text, settings.resize, settings.strides)
+        return DarknetConfig(path, text, settings.resize, settings.strides, settings.imgsz)
 
     def read_dataset(self, path: Path, options: ReadOptions) -> list[Dataset]:
         return [DataFile.load(path).read(options)]
 
 
 class DarknetConfig(Editable):
-    kind, takes = "Darknet cfgs", ("resize", "strides")
+    kind, takes = "Darknet cfgs", ("resize", "strides", "imgsz")
+    takes_any_shape = True
 
     def __init__(
-        self, path: Path, text: str, resize: Mode | None = None, strides: Sequence[int] = ()
+        self,
+        path: Path,
+        text: str,
+        resize: Mode | None = None,
+        strides: Sequence[int] = (),
+        imgsz: Size | None = None,
     ) -> None:
         self.path, self.text, self._strides = path, text, strides
+        self._resized = text = DarknetConfig(path, text, resize, strides)._at(imgsz) if imgsz else text
         self._sections = sections = parse(text, path)[1:]
         if not sections or sections[0].name not in ("net", "network"):
             kind = AnchorError if sections else NotAConfig
@@ -120,8 +127,25 @@ class DarknetConfig(Editable):
             notes += label_notes(self._fork, dataset)
         return notes
 
+    def how_to_resize(self, wh_px: Pair) -> str:
+        return "Run `patch --imgsz {:g}x{:g}`, which writes the size and judges the anchors there".format(
+            *wh_px
+        )
+
+    def resized(self) -> str:
+        return self._resized
+
+    def _at(self, imgsz: Size) -> str:
+        net, step_px = self._sections[0], self.network.step_px
+        wh_px = asked_wh_px(imgsz, self.detector.resize.input_wh_px, step_px)
+        if any(side_px % step_px for side_px in wh_px) and wh_px != self.detector.resize.input_wh_px:
+            w, h = (math.ceil(side_px / step_px) * step_px for side_px in wh_px)
+            raise BadOption(f"{self.path} needs multiples of {step_px:g}: give --imgsz {w:g}x{h:g}")
+        sides = (_set(self.text, net, key, [side_px]) for key, side_px in zip(("width", "height"), wh_px))
+        return spliced(self.text, chain(*sides))
+
     def edit(self, anchors: Family, elsewhere: Path | None = None) -> str:
-        text = spliced(self.text, anchor_splices(self.text, self.heads, anchors.levels))
+        text = spliced(self._resized, anchor_splices(self._resized, self.heads, anchors.levels))
         written = DarknetConfig(self.path, text, strides=self._strides)
         is_right = same_anchors(written.detector.anchors.levels, anchors.levels)
         if not is_right or written._rest() != self._rest():

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import re
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from anchor_adapters.darknet.syntax import Section, parse
 from anchor_adapters.files import as_path, read_config, read_lines
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.labels.formats.yolo import read_yolo
-from anchor_adapters.labels.lists import around, read_image_list, relocations
+from anchor_adapters.labels.lists import around, read_image_list, relocations, some_of
 from anchor_adapters.labels.nearby import load_nearby
 from anchor_core import AnchorError
 
@@ -82,7 +83,15 @@ class DataFile:
         # Stretching opens no image, and looking for every one would add a third to the reading.
         absent = [image for image in images[:: len(images) // PROBED_IMAGES + 1] if not os.path.isfile(image)]
         notes = [f"{image_list} names images that Darknet will not find, such as {one}" for one in absent[:1]]
-        return replace(dataset, declared_classes=self.classes).noting(notes)
+        validation = partial(self._validation, options)
+        return replace(dataset, declared_classes=self.classes, read_validation=validation).noting(notes)
+
+    def _validation(self, options: ReadOptions) -> Dataset | None:
+        image_list = self.find("valid")
+        if not image_list or image_list == self.find("train"):
+            return None
+        images = read_image_list(image_list, [Path(), *around(self.path)])
+        return read_yolo(str(image_list), some_of(images), options)
 
 
 def data_files_near(cfg: Path) -> list[DataFile]:

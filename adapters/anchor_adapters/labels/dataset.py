@@ -66,6 +66,7 @@ class Dataset:
     image_path: Callable[[int], str] = lambda image_index: ""
     declared_classes: int = 0  # where the dataset states a count
     is_yolo_text: bool = False
+    read_validation: Callable[[], Dataset | None] = lambda: None  # a sample will do
 
     def noting(self, notes: Iterable[str]) -> Dataset:
         return replace(self, notes=(*self.notes, *notes))

@@ -12,7 +12,7 @@ from anchor_adapters.labels.dataset import LabelFolders
 from anchor_adapters.labels.images import is_image
 from anchor_core import AnchorError
 
-PROBED_FILES = 20
+PROBED_FILES, GLANCED_IMAGES = 20, 300
 ROOT_DEPTH = 3  # a list usually lies within this many folders of the one that training runs in
 IMAGE_FOLDER = re.compile(r"(?<![^/])(images|JPEGImages)(?=/)", re.IGNORECASE)
 
@@ -89,3 +89,8 @@ class LabelFinder:
                 if text is not None:
                     return path, text
         return f"{self._folders[folder][0]}{stem}.txt", None
+
+
+def some_of(images: Sequence[str]) -> list[str]:
+    """Enough to tell their boxes' typical size, whatever their order."""
+    return sorted(images)[:: len(images) // GLANCED_IMAGES + 1]

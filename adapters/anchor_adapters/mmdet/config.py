@@ -8,15 +8,16 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 
-from anchor_adapters.framework import Editable, SeveralGenerators
+from anchor_adapters.framework import Editable, Model, SeveralGenerators, Size, UnknownAnchors, asked_wh_px
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.labels.formats.coco import NO_AREA
 from anchor_adapters.labels.lists import around
 from anchor_adapters.mmdet import version2
+from anchor_adapters.mmdet.anchor_free import AnchorFree, point_strides_px
 from anchor_adapters.mmdet.datasets import leaves, numbered, read_leaf
 from anchor_adapters.mmdet.edit import Changes, appended, child_text, edits
 from anchor_adapters.mmdet.faults import config_faults
@@ -26,14 +27,20 @@ from anchor_adapters.mmdet.loading import resolve
 from anchor_adapters.mmdet.pipeline import Pipeline, batch_transforms
 from anchor_adapters.mmdet.probing import doubt_about
 from anchor_adapters.mmdet.tree import ConfigSource, Tree, at, dotted, kind
-from anchor_core import AnchorError, Detector, Family, Finding, Grid, Resize
+from anchor_core import AnchorError, Detector, Family, Finding, Grid, Pair, Resize
+from anchor_core.errors import BadOption, NoAnchors
 
 TYPICAL_INPUT_PX = 1333
 LAST_CHECKPOINTS = ("last_checkpoint", "latest.pth")  # in 3.x and in 2.x
 
 
 class MmdetConfig(Editable):
-    kind, takes, inherits = "MMDetection configs", ("cfg_options", "skip_transform", "generator"), True
+    kind, takes, inherits = (
+        "MMDetection configs",
+        ("cfg_options", "skip_transform", "generator", "imgsz"),
+        True,
+    )
+    joins_grids = False
 
     def __init__(
         self,
@@ -44,9 +51,10 @@ class MmdetConfig(Editable):
         tree: Tree | None = None,
         other_texts: Mapping[Path, str] | None = None,
         generator: str | None = None,
+        imgsz: Size | None = None,
     ) -> None:
         """`tree` is for a config that is resolved already. `other_texts` stands in for its bases."""
-        self.path, self.text = path, text
+        self.path, self.text, self._imgsz = path, text, imgsz
         self._cfg_options, self._skip_transform, self._generator = cfg_options, skip_transform, generator
         self.tree = tree or resolve(path, text, cfg_options, other_texts)
 
@@ -77,7 +85,7 @@ class MmdetConfig(Editable):
         """Known even where the pipeline is not."""
         input_px = TYPICAL_INPUT_PX
         with suppress(AnchorError):
-            input_px = int(max(self._pipelines[0].resize.input_wh_px))
+            input_px = int(max(self._resize.input_wh_px))
         return Grid(tuple(level.stride_px for level in self.anchors.levels), input_px, math.inf)
 
     @property
@@ -86,7 +94,47 @@ class MmdetConfig(Editable):
 
     @property
     def sizing(self) -> str:  # type: ignore[override]
-        return "; or ".join(dict.fromkeys(pipeline.summary for pipeline in self._pipelines))
+        own = "; or ".join(dict.fromkeys(pipeline.summary for pipeline in self._pipelines))
+        w, h = self._resize.input_wh_px
+        return own if self._resize == self._own_resize else f"{own}; here all scaled to {w:g}x{h:g} (--imgsz)"
+
+    @property
+    def test_resize(self) -> Resize | None:  # type: ignore[override]
+        with suppress(AnchorError), self._named_errors():  # a pipeline that we cannot read is not compared
+            for _, steps in self._leaves("val")[:1] if not self._imgsz else ():
+                return Pipeline(steps, self._skip_transform, lambda _: "it is not tried").resize
+        return None
+
+    def for_advice(self) -> Model:
+        try:
+            self.head  # noqa: B018
+        except UnknownAnchors:
+            raise
+        except NoAnchors:
+            if strides_px := point_strides_px(self.tree):
+                return AnchorFree(self, self._resize, strides_px)
+            raise
+        return self
+
+    def how_to_resize(self, wh_px: Pair) -> str:
+        side = rf"^[^#\n]*(scale|size)[^#\n]*\b{max(self._own_resize.input_wh_px):g}\b"
+        lines = [
+            str(number) for number, line in enumerate(self.text.splitlines(), 1) if re.search(side, line)
+        ]
+        where = (
+            f"see line {', '.join(lines)}"
+            if lines
+            else "copy them from its base, and give them to the datasets"
+        )
+        return (
+            "Set the scale to ({:g}, {:g}) in the training and test pipelines".format(*wh_px) + f" ({where})"
+        )
+
+    def resized(self) -> str:
+        if self._imgsz and self._resize != self._own_resize:
+            how = self.how_to_resize(self._resize.input_wh_px)
+            raise BadOption(f"{self.path} trains at another size. {how}, then leave out --imgsz")
+        return self.text
 
     def read_data(self, options: ReadOptions) -> list[Dataset]:
         return numbered(self.read_datasets(options))
@@ -94,18 +142,30 @@ class MmdetConfig(Editable):
     def read_datasets(self, options: ReadOptions) -> list[Dataset]:
         """For any config's use, so with no tie to this one's pipelines."""
         with self._named_errors():
-            labelled = self._leaves("train_dataloader")
+            labelled = self._leaves("train")
             if not labelled:
                 key = "data.train" if self.is_version2 else "train_dataloader"
                 raise AnchorError(f"it has no `{key}`: give the dataset with --data")
-            return [read_leaf(leaf, self.path, self.tree, options) for leaf, _ in labelled]
+            datasets = [read_leaf(leaf, self.path, self.tree, options) for leaf, _ in labelled]
+        return [replace(datasets[0], read_validation=partial(self._validation, options)), *datasets[1:]]
+
+    def _validation(self, options: ReadOptions) -> Dataset | None:
+        with self._named_errors():
+            found = self._leaves("val")
+            return (
+                read_leaf(found[0][0], self.path, self.tree, replace(options, runs_code=False))
+                if found
+                else None
+            )
 
     def notes(self, datasets: Sequence[Dataset]) -> list[str]:
+        return [*(fault.message for fault in self.faults()), *self.data_notes(datasets)]
+
+    def data_notes(self, datasets: Sequence[Dataset]) -> list[str]:
         tried = dict.fromkeys(name for pipeline in self._pipelines for name in pipeline.tried)
         notes = [
             f"{name} is not known to us: run on made-up boxes, it left their sizes alone" for name in tried
         ]
-        notes += [fault.message for fault in self.faults()]
         notes += [note for each in datasets for note in each.notes_of_quirks("MMDetection", [NO_AREA])]
         if self._resize.by_dataset and any(each.boxes.dataset_index is None for each in datasets):
             notes.append(
@@ -179,26 +239,35 @@ class MmdetConfig(Editable):
     @property
     def data_settings(self) -> object:  # type: ignore[override]
         with self._named_errors():
-            return [{**leaf, "pipeline": None} for leaf, _ in self._leaves("train_dataloader")]
+            return [{**leaf, "pipeline": None} for leaf, _ in self._leaves("train")]
 
-    def _leaves(self, loader: str) -> list[tuple[Tree, list[Tree]]]:
-        dataset = (self.tree.get(loader) or {}).get("dataset")
-        dataset = version2.training_set(self.tree) if self.is_version2 else dataset
+    def _leaves(self, split: str) -> list[tuple[Tree, list[Tree]]]:
+        dataset = (self.tree.get(f"{split}_dataloader") or {}).get("dataset")
+        dataset = version2.dataset(self.tree, split) if self.is_version2 else dataset
         found = list(leaves(dataset)) if dataset else []
         return [(leaf, steps) for leaf, steps in found if "LoadEmptyAnnotations" not in str(steps)]
 
     @cached_property
     def _pipelines(self) -> list[Pipeline]:
         with self._named_errors():
-            found = self._leaves("train_dataloader") or self._leaves("test_dataloader")
+            found = self._leaves("train") or ([] if self.is_version2 else self._leaves("test"))
             batch = batch_transforms(self.tree["model"])
             if self.is_version2 and not found:
                 raise AnchorError("it has no `data.train`, whose pipeline sizes the boxes: add it")
             own = [steps for _, steps in found] or [[]]
             return [Pipeline([*steps, *batch], self._skip_transform, self._doubt_about) for steps in own]
 
-    @property
+    @cached_property
     def _resize(self) -> Resize:
+        own = self._own_resize
+        wh_px = asked_wh_px(self._imgsz, own.input_wh_px) if self._imgsz else own.input_wh_px
+        is_own = (
+            sorted(wh_px) == sorted(own.input_wh_px) if own.mode == "keep-ratio" else wh_px == own.input_wh_px
+        )
+        return own if is_own else own.at(wh_px)
+
+    @property
+    def _own_resize(self) -> Resize:
         resizes = tuple(pipeline.resize for pipeline in self._pipelines)
         return replace(resizes[0], by_dataset=resizes if any(r != resizes[0] for r in resizes) else ())
 

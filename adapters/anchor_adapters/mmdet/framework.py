@@ -30,7 +30,14 @@ class Mmdet(Framework):
     def open(self, path: Path, text: str, settings: Settings, texts: Texts) -> Model:
         _require_config(path, text, "model")
         return MmdetConfig(
-            path, text, settings.cfg_options, settings.skip_transform, None, texts, settings.generator
+            path,
+            text,
+            settings.cfg_options,
+            settings.skip_transform,
+            None,
+            texts,
+            settings.generator,
+            settings.imgsz,
         )
 
     def stock_file(self, name: Path) -> Path | None:

@@ -32,9 +32,9 @@ def is_version2(config: Tree) -> bool:
     return (has_own_keys or not has_loader) if has_old_mmcv() else (has_own_keys and not has_loader)
 
 
-def training_set(config: Tree) -> Tree | None:
-    train = (config.get("data") or {}).get("train")
-    return _dataset(train) if train else None
+def dataset(config: Tree, split: str) -> Tree | None:
+    written = (config.get("data") or {}).get(split)
+    return _dataset(written) if written else None
 
 
 def records(dataset: Any) -> Iterator[Tree]:
@@ -77,6 +77,8 @@ def _transform(written: Any) -> Any:
     name = kind(written)
     if name == "Resize":
         return {**_resize(written), "keep_ratio": written.get("keep_ratio", True), WRITTEN: written}
+    if name == "MultiScaleFlipAug":  # only tests use it, and it gives its size to the Resize inside
+        return _transform([{**each, "img_scale": written.get("img_scale")} for each in written["transforms"]])
     if name in ("AutoAugment", "Compose"):
         key = "policies" if name == "AutoAugment" else "transforms"
         return {**written, key: _transform(written[key])}

@@ -7,6 +7,7 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from anchor_adapters.editing.yaml_document import Document
@@ -19,7 +20,7 @@ from anchor_adapters.labels.formats.yolo import (
     read_yolo,
 )
 from anchor_adapters.labels.images import is_image
-from anchor_adapters.labels.lists import read_image_list, relocations
+from anchor_adapters.labels.lists import read_image_list, relocations, some_of
 from anchor_adapters.labels.nearby import choose_dataset, load_nearby
 from anchor_core import AnchorError
 
@@ -77,12 +78,7 @@ class DatasetYaml:
             raise self._document.error(
                 "train", f"{absent} does not exist: correct `path` or `train` (we download nothing)"
             )
-        images: list[str] = []
-        for path in paths:
-            is_list = not path.is_dir()
-            images += (
-                read_image_list(path, [path.parent, Path()]) if is_list else filter(is_image, walk(path))
-            )
+        images = _images(paths)
         if not images:
             raise AnchorError(
                 f"{self.training_line} holds no images: point `train` at the images, not the labels"
@@ -95,7 +91,18 @@ class DatasetYaml:
                 f"the paths in {self.path} do not exist here, so {paths[0]} was read: correct them to train"
             )
             dataset = dataset.noting([note])
-        return replace(dataset, declared_classes=self.classes)
+        return replace(
+            dataset, declared_classes=self.classes, read_validation=partial(self._validation, options)
+        )
+
+    def _validation(self, options: ReadOptions) -> Dataset | None:
+        val = self._values.get("val") or []
+        splits = [as_path(str(split)) for split in (val if isinstance(val, list) else [val])]
+        paths = [
+            path for split in splits if split not in self._splits if (path := self._find(split, moved=True))
+        ]
+        images, keypoints = some_of(_images(paths)), "kpt_shape" in self._values
+        return read_yolo(str(self.path), images, options, keypoints=keypoints) if images else None
 
     def _find(self, split: Path, *, moved: bool) -> Path | None:
         return next(filter(os.path.exists, self._places(split, moved)), None)
@@ -111,6 +118,15 @@ class DatasetYaml:
         splits = [split, Path(*split.parts[1:])] if split.parts[:1] == ("..",) else [split]
         exact = [root / each for root in roots for each in splits]
         return exact + (relocations(split, [here])[: -2 if len(split.parts) > 1 else -1] if moved else [])
+
+
+def _images(paths: list[Path]) -> list[str]:
+    images: list[str] = []
+    for path in paths:
+        images += (
+            filter(is_image, walk(path)) if path.is_dir() else read_image_list(path, [path.parent, Path()])
+        )
+    return images
 
 
 def find_dataset(model: Path, classes: int) -> DatasetYaml:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import yaml
 
 from anchor_adapters.checkpoints import FOREIGN_CONTENT, HALF_PRECISION, Checkpoint
@@ -89,10 +90,13 @@ class Ultralytics(Framework):
                 f"{model.place('anchors')}: we do not know the {head.module} head, and `anchors: 1` may mean "
                 "that it has none. If it has one on each level, write them out as rows"
             )
+        imgsz = int(
+            np.max(settings.imgsz or 0)
+        )  # the trainers keep each image's shape, and take the long side
         if head.has_anchors:
             hyp = Path(settings.hyp) if settings.hyp else None
-            return Yolov5Config(model, settings.imgsz, hyp, settings.strides)
-        return AnchorFreeConfig(model, settings.imgsz or DEFAULT_IMGSZ, settings.strides)
+            return Yolov5Config(model, imgsz, hyp, settings.strides)
+        return AnchorFreeConfig(model, imgsz or DEFAULT_IMGSZ, settings.strides)
 
     def stock_file(self, name: Path) -> Path | None:
         """Weights with a stock name may have been trained with other anchors since."""

@@ -108,7 +108,8 @@ class _Seen:
             own_px = boxes.image_wh_px if self.network.resize.needs_image_sizes else as_wh(self.typical_px)
             tile_wh_px = np.full_like(boxes.image_wh_px, tile_px)
             boxes = replace(boxes, wh_share=boxes.wh_share * own_px / tile_px, image_wh_px=tile_wh_px)
-        return replace(self.network.resize, input_wh_px=self.option.input_wh_px).plain_px(boxes)
+        resize, wh_px = self.network.resize, self.option.input_wh_px
+        return (resize if wh_px == resize.input_wh_px else resize.at(wh_px)).plain_px(boxes)
 
     @cached_property
     def size_px(self) -> Array:

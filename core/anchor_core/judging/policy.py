@@ -123,6 +123,9 @@ class Policy:
         is_small: Array = (root_area(wh_px) < self.min_cells * finest_px) | (np.minimum(*wh_px) < MIN_SIDE_PX)
         return is_small
 
+    def is_other_size(self, ratio: float) -> bool:
+        return max(ratio, 1 / ratio) > self.max_size_change
+
     def is_unlearnable(self, proposal: Proposal) -> bool:
         return proposal.too_small_share > self.max_too_small_share
 
@@ -146,7 +149,6 @@ class Policy:
         `size_change` is the input size over the one that the present anchors are known to be for.
         """
         why = self._weigh(proposal)
-        is_stale = max(size_change, 1 / size_change) > self.max_size_change
         if why in (Why.GAIN, Why.RESCUED, Why.RECOUNTED):
             decision = Decision(True, why)
         elif has_placeholders and proposal.fitted != proposal.present:
@@ -155,7 +157,7 @@ class Policy:
             decision = Decision(False, why)
         elif any(each.is_fault for each in present_faults):
             decision = Decision(True, Why.UNSOUND_NOW)
-        elif is_stale and proposal.gain > 0:
+        elif self.is_other_size(size_change) and proposal.gain > 0:
             decision = Decision(True, Why.OTHER_SIZE)
         else:
             decision = Decision(force, why, force)

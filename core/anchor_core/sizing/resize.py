@@ -88,6 +88,19 @@ class Scale:
 
 
 @dataclass(frozen=True)
+class Rescale:
+    """From what training makes at one input size to what it would make at another."""
+
+    old: Scale
+    new_wh_px: Pair
+
+    def __call__(self, view: View, rng: np.random.Generator) -> View:
+        sizes_px = as_wh(self.old.sizes_px[0]), as_wh(self.new_wh_px)
+        old, new = (scale_factor(self.old.mode, view.image_wh, size_px) for size_px in sizes_px)
+        return view.scaled(new / old)
+
+
+@dataclass(frozen=True)
 class Resize:
     mode: Mode
     input_wh_px: Pair
@@ -106,6 +119,26 @@ class Resize:
         own = (max(self.input_wh_px),) * 2 if self.mode == "keep-ratio" else self.input_wh_px
         widths, heights = zip(own, *(resize.largest_wh_px for resize in self.by_dataset))
         return max(widths), max(heights)
+
+    def at(self, wh_px: Pair) -> Resize:
+        """At another input size, with every crop and zoom in proportion."""
+        if self.mode == "native":
+            steps: tuple[Step, ...] = (*self.training, Scale("keep-ratio", (wh_px,)))
+            return Resize("keep-ratio", wh_px, steps, self.min_side_px)
+
+        def zoomed(size_px: Pair) -> Pair:
+            (w, h), (new_w, new_h), (old_w, old_h) = size_px, wh_px, self.input_wh_px
+            return w * new_w / old_w, h * new_h / old_h
+
+        rescale = Rescale(Scale(self.mode, (self.input_wh_px,)), wh_px)
+        return replace(
+            self,
+            input_wh_px=wh_px,
+            training=self.training and (*self.training, rescale),
+            shrinks_after=self.shrinks_after
+            and tuple(replace(each, sizes_px=(zoomed(each.sizes_px[0]),)) for each in self.shrinks_after),
+            by_dataset=tuple(each.at(zoomed(each.input_wh_px)) for each in self.by_dataset),
+        )
 
     def plain_px(self, boxes: Boxes) -> Array:
         """Sizes without augmentation, (2, n)."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from anchor_adapters.files import PathLike, Paths, as_paths, peek
-from anchor_adapters.framework import NO_HOOK, Editable, Model, Settings
+from anchor_adapters.framework import NO_HOOK, Editable, Model, Settings, Size
 from anchor_adapters.registry import differ_in_comments_alone, is_checkpoint, open_model, read_checkpoint
 from anchor_core import AnchorError, Level, Mode, Recipe
 from anchor_core.anchors.presets import PRESETS
@@ -66,7 +66,7 @@ def check(
     seed: int = 0,
     include_ignored: bool = False,
     resize: Mode | None = None,
-    imgsz: int | None = None,
+    imgsz: Size | None = None,
     hyp: PathLike | None = None,
     strides: Sequence[int] = (),
     generator: str | None = None,
@@ -87,7 +87,8 @@ def check(
         seed: For the search.
         include_ignored: Count difficult, crowd and ignored boxes.
         resize: Darknet: "letterbox", as pjreddie's fork does, or "stretch".
-        imgsz: Model YAML: the training size. The default is the size in its comment, or else 640.
+        imgsz: The input size to judge at, as the long side or as (width, height). The default is the
+            config's own. For a model YAML that is the size in its comment, or else 640.
         hyp: Model YAML: YOLOv5's hyperparameter file.
         strides: Model YAML or cfg: the heads' strides, where it has layers that we do not know.
         generator: MMDetection: which of several anchor generators, by its key or a part of that.
@@ -95,7 +96,7 @@ def check(
         skip_transform: MMDetection: transforms that leave box sizes alone.
     """
     keywords = locals()
-    return _judge(_open(keywords), keywords)
+    return _judge(_open(keywords).for_advice(), keywords)
 
 
 @checked
@@ -113,7 +114,7 @@ def diff(
     seed: int = 0,
     include_ignored: bool = False,
     resize: Mode | None = None,
-    imgsz: int | None = None,
+    imgsz: Size | None = None,
     hyp: PathLike | None = None,
     strides: Sequence[int] = (),
     generator: str | None = None,
@@ -123,10 +124,13 @@ def diff(
     """The verdict, with the edit as a unified diff. Writes nothing. The keywords are those of `check`."""
     keywords = locals()
     model = _open(keywords)
-    result = _judge(model, keywords)
-    if not (isinstance(model, Editable) and isinstance(result, Verdict) and result.change):
+    if not isinstance(model, Editable):
+        return _judge(model, keywords)
+    resized, result = model.resized(), _judge(model, keywords)
+    if not isinstance(result, Verdict) or result.is_unlearnable:
         return result
-    return replace(result, diff=unified_diff(model.path, model.text, model.edit(result.proposal.fitted)))
+    text = model.edit(result.proposal.fitted) if result.change else resized
+    return replace(result, diff=unified_diff(model.path, model.text, text))
 
 
 @checked
@@ -146,7 +150,7 @@ def patch(
     seed: int = 0,
     include_ignored: bool = False,
     resize: Mode | None = None,
-    imgsz: int | None = None,
+    imgsz: Size | None = None,
     hyp: PathLike | None = None,
     strides: Sequence[int] = (),
     generator: str | None = None,
@@ -162,12 +166,17 @@ def patch(
     model = _open(keywords)
     if not isinstance(model, Editable):
         return _judge(model, keywords)
-    destination, result = Destination(model, output), _judge(model, keywords)
+    resized, destination, result = model.resized(), Destination(model, output), _judge(model, keywords)
     if not isinstance(result, Verdict):
         return result
-    if not result.change:
+    if result.change:
+        edit = destination.write(
+            partial(model.edit, result.proposal.fitted), as_paths(data), in_place=in_place
+        )
+    elif resized != model.text and not result.is_unlearnable:
+        edit = destination.write_same_anchors(lambda elsewhere: resized)
+    else:
         return replace(result, unwritten=Path(output) if output else None)
-    edit = destination.write(partial(model.edit, result.proposal.fitted), as_paths(data), in_place=in_place)
     return replace(result, diff=edit.diff, edit=edit, next_step=model.next_step(edit.path, result.datasets))
 
 
@@ -211,7 +220,7 @@ def review(
     *,
     data: Paths = (),
     resize: Mode | None = None,
-    imgsz: int | None = None,
+    imgsz: Size | None = None,
     hyp: PathLike | None = None,
     strides: Sequence[int] = (),
     generator: str | None = None,
@@ -233,7 +242,10 @@ def review(
         if isinstance(error, NotAConfig):
             raise error
     if models := [each.model for each in (after, before) if each.model]:
-        refuse_idle(settings, [name for model in models for name in model.takes], models[0].kind)
+        takes = {name for model in models for name in model.takes}
+        if all(model.holds_size and not model.fitted_px for model in models):
+            takes -= {"imgsz"}
+        refuse_idle(settings, takes, f"a review of {models[0].kind}")
     result = compare(str(second), before, after, Data(as_paths(data)))
     return excused(result) if result.failed and _is_comment_edit(first, second) else result
 
@@ -255,7 +267,7 @@ def review_since(
     pre_commit: bool = False,
     data: Paths = (),
     resize: Mode | None = None,
-    imgsz: int | None = None,
+    imgsz: Size | None = None,
     hyp: PathLike | None = None,
     strides: Sequence[int] = (),
     generator: str | None = None,

@@ -39,11 +39,11 @@ def _count_or_range(text: str) -> int | range:
     return range(int(found[1]), int(found[2]) + 1) if found[2] else int(found[1])
 
 
-def _size(text: str) -> tuple[int, int]:
+def _size(text: str) -> int | tuple[int, int]:
     found = re.fullmatch(r"(\d+)(?:[xX,](\d+))?", text)
     if not found:
         raise argparse.ArgumentTypeError("write 640 or 640x384")
-    return int(found[1]), int(found[2] or found[1])
+    return (int(found[1]), int(found[2])) if found[2] else int(found[1])
 
 
 def _integers(text: str) -> list[int]:
@@ -69,7 +69,7 @@ RESOLVING = (
 CONTEXT = (
     _one("--data", action="append", help=f"{DATA_HELP}; repeat to pool (default: the config's own)"),
     _one("--resize", choices=("letterbox", "stretch"), help="Darknet: pjreddie's fork letterboxes"),
-    _number("--imgsz", help="model YAML: the training size (default: its comment's, or 640)"),
+    _one("--imgsz", type=_size, metavar="N|WxH", help="the input size (default: the config's, or 640)"),
     _one("--hyp", metavar="FILE", help="model YAML: YOLOv5's hyperparameter file"),
     _one("--skip-transform", action="append", metavar="NAME", help="MMDetection: it leaves box sizes alone"),
     *RESOLVING,

@@ -77,3 +77,17 @@ def _helped(setting: Setting) -> str:
     counts = [f"{one_line(name)[:14]} ({count:,})" for name, count in setting.helped_by_class.items()]
     rest = sum(list(setting.helped_by_class.values())[HELPED_CLASSES:])
     return ", ".join(counts[:HELPED_CLASSES]) + (f", others ({rest:,})" if rest else "")
+
+
+def validation_drift(trained_px: float, validated_px: float) -> str:
+    return (
+        f"the median box is {trained_px:.0f} px in the training split, but {validated_px:.0f} px in the "
+        "validation split: this advice, and the anchors, suit the first"
+    )
+
+
+def scale_drift(trained_px: float, tested_px: float) -> str:
+    return (
+        f"the median box is {trained_px:.0f} px under the training pipeline's resize, but {tested_px:.0f} px "
+        "under the validation pipeline's: give both one scale, unless you mean that"
+    )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from anchor_adapters.files import Texts
-from anchor_adapters.framework import Editable, Model, Settings
+from anchor_adapters.framework import Editable, Model, Settings, Size
 from anchor_adapters.registry import open_model
 from anchor_core import AnchorError, Finding, Level
 from anchor_core.errors import BadOption, MissingTool, NoAnchors
@@ -62,7 +62,7 @@ def open_both(old: Version | None, new: Version) -> tuple[Opened, Opened]:
     return before, after
 
 
-def _open(version: Version | None, imgsz: int | None) -> Opened:
+def _open(version: Version | None, imgsz: Size | None) -> Opened:
     if not version:
         return Opened()
     try:
