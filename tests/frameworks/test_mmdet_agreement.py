@@ -11,7 +11,7 @@ import anchor_plugin
 from anchor_adapters.labels.dataset import ReadOptions
 from anchor_adapters.labels.formats.coco import read_coco
 from anchor_adapters.mmdet.config import MmdetConfig
-from anchor_adapters.mmdet.hooking import encode_record
+from anchor_adapters.records import encode_record
 from anchor_core.matching.rule import Miss
 from frameworks.mm import (
     FIVE,

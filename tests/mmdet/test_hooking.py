@@ -4,8 +4,8 @@ import pytest
 
 import anchor_plugin
 from anchor_adapters.mmdet.generators import read_family
-from anchor_adapters.mmdet.hooking import decode_record
 from anchor_adapters.mmdet.loading import resolve
+from anchor_adapters.records import decode_record
 from anchor_core.anchors.levels import Level
 from anchor_core.anchors.pairs import FreePairs
 from anchor_plugin.training.session import Plan
@@ -33,8 +33,8 @@ def test_a_version_1_record_opens():
     stored = b'{"version": 1, "generator": {"type": "AnchorGenerator", '
     stored += b'"scales": [2], "ratios": [4], "strides": [16]}}'
     assert read_family(decode_record(stored.ljust(4096))).levels == (Level(16, ((16, 64),)),)
-    with pytest.raises(anchor_plugin.AnchorError, match="version 2: upgrade"):
-        decode_record(stored.replace(b"1,", b"2,"))
+    with pytest.raises(anchor_plugin.AnchorError, match="version 3: upgrade"):
+        decode_record(stored.replace(b"1,", b"3,"))
 
 
 def test_schedule():

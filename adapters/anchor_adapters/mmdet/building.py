@@ -3,22 +3,11 @@
 from __future__ import annotations
 
 import sys
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
 from typing import Any
 
 from anchor_adapters.mmdet.tree import Tree
 from anchor_adapters.mmdet.version2 import is_version2
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Standard output is for the diff, and other projects' warnings are not about the user's anchors."""
-    with redirect_stdout(sys.stderr), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        yield
 
 
 def build_dataset(settings: Tree, config: Tree) -> Any:

@@ -5,14 +5,15 @@ from __future__ import annotations
 import copy
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 
-from anchor_adapters.framework import Editable, Model, SeveralGenerators, Size, UnknownAnchors, asked_wh_px
+from anchor_adapters.asked_size import AskedSize
+from anchor_adapters.framework import Editable, Model, SeveralGenerators, Size, UnknownAnchors
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.labels.formats.coco import NO_AREA
 from anchor_adapters.labels.lists import around
@@ -27,8 +28,9 @@ from anchor_adapters.mmdet.loading import resolve
 from anchor_adapters.mmdet.pipeline import Pipeline, batch_transforms
 from anchor_adapters.mmdet.probing import doubt_about
 from anchor_adapters.mmdet.tree import ConfigSource, Tree, at, dotted, kind
+from anchor_adapters.values import named_errors
 from anchor_core import AnchorError, Detector, Family, Finding, Grid, Pair, Resize
-from anchor_core.errors import BadOption, NoAnchors
+from anchor_core.errors import NoAnchors
 
 TYPICAL_INPUT_PX = 1333
 LAST_CHECKPOINTS = ("last_checkpoint", "latest.pth")  # in 3.x and in 2.x
@@ -94,9 +96,7 @@ class MmdetConfig(Editable):
 
     @property
     def sizing(self) -> str:  # type: ignore[override]
-        own = "; or ".join(dict.fromkeys(pipeline.summary for pipeline in self._pipelines))
-        w, h = self._resize.input_wh_px
-        return own if self._resize == self._own_resize else f"{own}; here all scaled to {w:g}x{h:g} (--imgsz)"
+        return self._size.sizing("; or ".join(dict.fromkeys(each.summary for each in self._pipelines)))
 
     @property
     def test_resize(self) -> Resize | None:  # type: ignore[override]
@@ -117,7 +117,7 @@ class MmdetConfig(Editable):
         return self
 
     def how_to_resize(self, wh_px: Pair) -> str:
-        side = rf"^[^#\n]*(scale|size)[^#\n]*\b{max(self._own_resize.input_wh_px):g}\b"
+        side = rf"^[^#\n]*(scale|size)[^#\n]*\b{max(self._size.own.input_wh_px):g}\b"
         lines = [
             str(number) for number, line in enumerate(self.text.splitlines(), 1) if re.search(side, line)
         ]
@@ -131,9 +131,8 @@ class MmdetConfig(Editable):
         )
 
     def resized(self) -> str:
-        if self._imgsz and self._resize != self._own_resize:
-            how = self.how_to_resize(self._resize.input_wh_px)
-            raise BadOption(f"{self.path} trains at another size. {how}, then leave out --imgsz")
+        if self._imgsz:
+            self._size.require_own(self)
         return self.text
 
     def read_data(self, options: ReadOptions) -> list[Dataset]:
@@ -258,39 +257,20 @@ class MmdetConfig(Editable):
             return [Pipeline([*steps, *batch], self._skip_transform, self._doubt_about) for steps in own]
 
     @cached_property
-    def _resize(self) -> Resize:
-        own = self._own_resize
-        wh_px = asked_wh_px(self._imgsz, own.input_wh_px) if self._imgsz else own.input_wh_px
-        is_own = (
-            sorted(wh_px) == sorted(own.input_wh_px) if own.mode == "keep-ratio" else wh_px == own.input_wh_px
-        )
-        return own if is_own else own.at(wh_px)
+    def _size(self) -> AskedSize:
+        resizes = tuple(pipeline.resize for pipeline in self._pipelines)
+        own = replace(resizes[0], by_dataset=resizes if any(r != resizes[0] for r in resizes) else ())
+        return AskedSize(own, self._imgsz)
 
     @property
-    def _own_resize(self) -> Resize:
-        resizes = tuple(pipeline.resize for pipeline in self._pipelines)
-        return replace(resizes[0], by_dataset=resizes if any(r != resizes[0] for r in resizes) else ())
+    def _resize(self) -> Resize:
+        return self._size.resize
 
     def _doubt_about(self, transform: Tree) -> str:
         return doubt_about(transform, self.tree) if self.runs_code else "only running its code would tell"
 
-    @contextmanager
-    def _named_errors(self, where: str = "") -> Iterator[None]:
-        """A config can hold anything, and a value of the wrong shape is the user's to mend."""
-        place = f"{self.path}: {where}" if where else self.path
-        try:
-            yield
-        except AnchorError as error:
-            if not str(error).startswith(str(self.path)):
-                error.args = (f"{place}: {error}",)
-            raise
-        except KeyError as error:
-            problem = f"the key {error} is missing: add it, as MMDetection needs it too"
-            raise AnchorError(f"{place}: {problem}") from error
-        except (TypeError, ValueError, IndexError, AttributeError, ArithmeticError) as error:
-            raise AnchorError(
-                f"{place}: a value has the wrong form ({error}): check that it trains"
-            ) from error
+    def _named_errors(self, where: str = "") -> AbstractContextManager[None]:
+        return named_errors(self.path, "MMDetection", where)
 
 
 def _comparable(tree: Tree, variables: frozenset[str]) -> object:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from array import array
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,13 +14,13 @@ from anchor_adapters.files import as_path, read_lines
 from anchor_adapters.labels.dataset import Dataset, ReadOptions, Reason, Tallies
 from anchor_adapters.labels.formats.coco import read_coco
 from anchor_adapters.labels.formats.voc import read_voc, voc_files
-from anchor_adapters.labels.images import image_sizes_px
+from anchor_adapters.labels.held import Labelled, read_labelled
 from anchor_adapters.labels.lists import around
-from anchor_adapters.labels.rows import IGNORED, OTHER_CLASS, Rows
+from anchor_adapters.labels.rows import OTHER_CLASS
 from anchor_adapters.mmdet import version2
-from anchor_adapters.mmdet.building import build_dataset, quietly
-from anchor_adapters.mmdet.loading import one_line
+from anchor_adapters.mmdet.building import build_dataset
 from anchor_adapters.mmdet.tree import WRITTEN, Tree, kind, walk
+from anchor_adapters.running import one_line, quietly
 from anchor_core import AnchorError
 
 COCO_CLASSES = (
@@ -156,25 +155,15 @@ def live_leaves(dataset: Any) -> list[Any]:
 
 
 def read_live(dataset: Any, source: str, options: ReadOptions) -> Dataset:
-    found, sizes_px = array("d"), array("d")
-    paths: list[str] = []
-    # Each record is a fresh copy with all its masks, so none is kept.
     is_old = not hasattr(dataset, "get_data_info")
-    for record in version2.records(dataset) if is_old else map(dataset.get_data_info, range(len(dataset))):
-        for image in record.get("images", [record]):  # videos hold frames
-            for item in image.get("instances", []):
-                found.fromlist([len(paths), item["bbox_label"], item.get("ignore_flag", 0), *item["bbox"]])
-            sizes_px.extend((image.get("width") or 0, image.get("height") or 0))
-            paths.append(str(image.get("img_path")))
-    table = np.array(found).reshape(-1, 7).T
-    image_index, class_index, flagged = table[:3].astype(np.intp)
-    image_wh_px = np.array(sizes_px).reshape(-1, 2).T
-    unsized = np.flatnonzero(np.minimum(*image_wh_px) <= 0)
-    image_wh_px[:, unsized] = image_sizes_px([paths[number] for number in unsized])
+    records = version2.records(dataset) if is_old else map(dataset.get_data_info, range(len(dataset)))
+    images = (image for record in records for image in record.get("images", [record]))  # videos hold frames
+    names = (dataset.CLASSES if is_old else dataset.metainfo.get("classes")) or ()
+    return read_labelled(source, map(_labelled, images), dict(enumerate(names)), options)
 
-    names = list((dataset.CLASSES if is_old else dataset.metainfo.get("classes")) or ())
-    names += [f"class {number}" for number in range(len(names), class_index.max(initial=0) + 1)]
-    rows = Rows.from_pixels(table[3:], image_index, class_index, image_wh_px, lambda n: paths[image_index[n]])
-    skipped = Tallies()
-    faults = [] if options.include_ignored else [(IGNORED, (flagged > 0) | (class_index < 0))]
-    return Dataset(source, rows.checked(names, skipped, faults), len(paths), skipped)
+
+def _labelled(image: Tree) -> Labelled:
+    rows = (
+        (box["bbox_label"], box.get("ignore_flag", 0), *box["bbox"]) for box in image.get("instances", [])
+    )
+    return Labelled(str(image.get("img_path")), image.get("width"), image.get("height"), rows)

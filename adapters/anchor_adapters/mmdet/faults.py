@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from difflib import get_close_matches
 
-from anchor_adapters.mmdet.generators import plain
 from anchor_adapters.mmdet.head import GENERATOR_KEYS, SQUARE_KEY, Head
 from anchor_adapters.mmdet.tree import ConfigSource, dotted, kind, walk
 from anchor_adapters.mmdet.version2 import is_version2
+from anchor_adapters.values import plain
 from anchor_core import Finding, anchor_counts
 
 COMMON_KEYS, VERSION3_KEYS = "type strides", "_scope_ use_box_type"

@@ -15,10 +15,10 @@ from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.mmdet.config import MmdetConfig
 from anchor_adapters.mmdet.generators import read_family
 from anchor_adapters.mmdet.head import SQUARE_KEY, Head
-from anchor_adapters.mmdet.hooking import RECORD_KEY, decode_record
 from anchor_adapters.mmdet.loading import stock_config
 from anchor_adapters.mmdet.recognising import is_config, lineage, parsed
 from anchor_adapters.mmdet.tree import ConfigSource
+from anchor_adapters.records import RECORD_KEY, decode_record
 from anchor_core import AnchorError
 from anchor_core.errors import NotAConfig
 

@@ -5,12 +5,12 @@ from typing import Any
 
 from anchor_adapters.framework import UnknownAnchors
 from anchor_adapters.mmdet.tree import Tree, kind, pair
+from anchor_adapters.values import MAX_LEVELS, MAX_PER_AXIS, plain, positive
 from anchor_core import AnchorError, Family, FreePairs, Level, Pair, anchor_counts
 from anchor_core.anchors.scales import Cell, ScalesRatios, octave
 from anchor_core.anchors.ssd import SsdSizes
 
 MODELLED = [f"{prefix}AnchorGenerator" for prefix in ("", "Legacy", "SSD", "LegacySSD", "YOLO")]
-MAX_LEVELS, MAX_PER_AXIS, MAX_VALUE = 10, 16, 100_000
 # The first level's minimum and maximum, in percent of the input, by input size and the range's lower end.
 SSD_FIRST_PERCENT = {(300, 0.15): (7, 15), (300, 0.2): (10, 20), (512, 0.1): (4, 10), (512, 0.15): (7, 15)}
 
@@ -19,23 +19,23 @@ def read_family(generator: Tree) -> Family:
     name = kind(generator)
     if name not in MODELLED:
         raise UnknownAnchors(f"we do not model {name}, so nothing was changed")
-    strides_px = _positive("strides", _sorted(generator, _strides(generator)), MAX_LEVELS)
+    strides_px = positive("strides", _sorted(generator, _strides(generator)), MAX_LEVELS)
     if name == "YOLOAnchorGenerator":
         rows = _sorted(generator, generator["base_sizes"])
-        anchors = [tuple(pair(_positive("base_sizes", pair(size))) for size in row) for row in rows]
+        anchors = [tuple(pair(positive("base_sizes", pair(size))) for size in row) for row in rows]
         return FreePairs(tuple(map(Level, strides_px, anchors)))
     if name in ("SSDAnchorGenerator", "LegacySSDAnchorGenerator"):
         legacy = name.startswith("Legacy")
         min_sizes_px, max_sizes_px = (
-            _positive("sizes", _sorted(generator, row)) for row in _ssd_px(generator)
+            positive("sizes", _sorted(generator, row)) for row in _ssd_px(generator)
         )
         rows = _sorted(generator, generator["ratios"])
-        ratios = tuple(_positive("ratios", own) if own else () for own in rows)
+        ratios = tuple(positive("ratios", own) if own else () for own in rows)
         centres_px = tuple(pair((stride - 1) / 2) for stride in strides_px if legacy)
         cell = Cell(generator.get("scale_major", True), centres_px)
         return SsdSizes(strides_px, min_sizes_px, max_sizes_px, ratios, not legacy, cell)
 
-    bases_px = _positive("base_sizes", _sorted(generator, generator.get("base_sizes") or _strides(generator)))
+    bases_px = positive("base_sizes", _sorted(generator, generator.get("base_sizes") or _strides(generator)))
     offset, is_octave = generator.get("center_offset", 0), generator.get("scales") is None
     if is_octave == (generator.get("octave_base_scale") is None):
         raise AnchorError("give either `scales` or `octave_base_scale`, and set the other to None")
@@ -46,10 +46,10 @@ def read_family(generator: Tree) -> Family:
     return ScalesRatios(
         strides_px=strides_px,
         base_sizes_px=bases_px,
-        scales=_positive(
+        scales=positive(
             "scales", octave(generator["octave_base_scale"], count) if is_octave else generator["scales"]
         ),
-        ratios=_positive("ratios", generator["ratios"]),
+        ratios=positive("ratios", generator["ratios"]),
         is_octave=is_octave,
         # An offset is a share of the base size, so new bases would move the anchors too.
         has_free_bases=bool(generator.get("base_sizes")) and not offset,
@@ -79,13 +79,6 @@ def generator_values(generator: Tree, family: Any) -> Tree:
     return {key: value for key, value in values.items() if plain(generator.get(key)) != plain(value)}
 
 
-def plain(value: Any) -> Any:
-    """Lists, and whole numbers without a point."""
-    if isinstance(value, (list, tuple)):
-        return [plain(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
 def _strides(generator: Tree) -> list[float]:
     return [min(pair(stride)) for stride in generator["strides"]]
 
@@ -107,17 +100,6 @@ def _sorted(generator: Tree, per_level: Sequence[Any]) -> list[Any]:
 def in_config_order(generator: Tree, per_level: Sequence[Any]) -> list[Any]:
     by_place = dict(zip(_order(generator), per_level))
     return [by_place[number] for number in range(len(per_level))]
-
-
-def _positive(key: str, values: Sequence[Any], most: int = MAX_PER_AXIS) -> tuple[float, ...]:
-    if not 0 < len(values) <= most or not all(
-        isinstance(v, (int, float)) and 1 / MAX_VALUE < v < MAX_VALUE for v in values
-    ):
-        raise AnchorError(
-            f"`{key}` must be a flat list of 1 to {most} positive numbers under {MAX_VALUE:,}, "
-            f"not {values!s:.80}"
-        )
-    return tuple(values)
 
 
 def _ssd_px(generator: Tree) -> tuple[Sequence[float], Sequence[float]]:

@@ -1,13 +1,12 @@
 """What the training hook needs in a config, and the record that it leaves in checkpoints."""
 
 import copy
-import json
 from typing import Any
 
 from anchor_adapters.editing.python_source import KeyPath
 from anchor_adapters.mmdet.head import SQUARE_KEY, Head
 from anchor_adapters.mmdet.tree import Tree, at, kind
-from anchor_core import AnchorError
+from anchor_adapters.records import decode_record
 
 # A dotted type needs no `custom_imports`, which would replace the inherited ones.
 PACKAGE = "anchor_plugin.mmdet"
@@ -20,9 +19,6 @@ HOOK_STATEMENTS = [
     f"custom_hooks.append({HOOK_TEXT})\n",
     f"custom_hooks = [*_base_.custom_hooks, {HOOK_TEXT}]\n",
 ]
-RECORD_KEY = "anchor_record"
-RECORD_VERSION = 1
-RECORD_BYTES = 4096  # fixed, since weight averaging copies it between tensors in place
 
 
 def stored_types(head: Head) -> dict[KeyPath, Any]:
@@ -51,18 +47,8 @@ def _generator_paths(head: Head) -> list[KeyPath]:
     return [head.generator_path, square_path] if SQUARE_KEY in head.settings else [head.generator_path]
 
 
-def encode_record(generator: Tree) -> bytes:
-    return json.dumps({"version": RECORD_VERSION, "generator": generator}).encode().ljust(RECORD_BYTES)
-
-
-def decode_record(data: bytes) -> Tree:
-    try:
-        record = json.loads(data)
-        version, generator = record["version"], dict(record["generator"])
-    except (ValueError, KeyError, TypeError) as error:
-        raise AnchorError(f"the checkpoint's {RECORD_KEY} is damaged, so its anchors are unknown") from error
-    if version != RECORD_VERSION:
-        raise AnchorError(f"the checkpoint's {RECORD_KEY} has version {version}: upgrade anchor-plugin")
+def recorded_generator(data: bytes) -> Tree:
+    generator = decode_record(data)
     # JSON has no tuples, and MMDetection insists on one here.
     if generator.get("basesize_ratio_range"):
         generator["basesize_ratio_range"] = tuple(generator["basesize_ratio_range"])

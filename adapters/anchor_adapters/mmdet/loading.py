@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from anchor_adapters.files import real, relative, stand_in, whole_paths
-from anchor_adapters.mmdet.building import quietly
 from anchor_adapters.mmdet.recognising import refuse_program
 from anchor_adapters.mmdet.tree import Tree
 from anchor_adapters.mmdet.version2 import has_old_mmcv
+from anchor_adapters.running import one_line, quietly
 from anchor_core.errors import AnchorError, BadOption, MissingTool
 
 
@@ -107,10 +107,6 @@ def _package_folder(package: str) -> str:
             f"`additional_dependencies: [mmengine-lite, packaging, {package}]`"
         )
     return str(Path(spec.origin).parent)
-
-
-def one_line(error: BaseException) -> str:
-    return f"{type(error).__name__}: {' '.join(str(getattr(error, 'msg', None) or error).split()):.200}"
 
 
 def _place(error: BaseException, path: Path) -> str:

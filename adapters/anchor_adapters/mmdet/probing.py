@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import random
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from anchor_adapters.mmdet.building import build_transform, quietly
-from anchor_adapters.mmdet.loading import one_line
+from anchor_adapters.mmdet.building import build_transform
 from anchor_adapters.mmdet.tree import Tree
 from anchor_adapters.mmdet.version2 import is_version2
+from anchor_adapters.running import one_line, quietly, seeded
 from anchor_core import Array
 
 # Runs by image size: many, for what happens rarely, and the extremes, for what caps or pads a size.
@@ -26,7 +23,7 @@ SLACK_PX = 1.01  # for rounding to whole pixels
 def doubt_about(settings: Tree, config: Tree) -> str:
     """Nothing, if it leaves the boxes and the image as large as they were. Or else what it did."""
     try:
-        with quietly(), _seeded():
+        with quietly(), seeded():
             transform = build_transform(settings, config)
             for image_wh_px, runs in RUNS.items():
                 for _ in range(runs):
@@ -68,19 +65,3 @@ def _sample(corners_px: Array, image_wh_px: tuple[int, int], is_old: bool) -> Tr
 
     flags = {"gt_bboxes_labels": labels, "gt_ignore_flags": labels.astype(bool)}
     return {**sample, **flags, "gt_bboxes": HorizontalBoxes(corners_px)}
-
-
-@contextmanager
-def _seeded() -> Iterator[None]:
-    """The same answer each time, and a training run goes on with the random numbers that it had."""
-    import torch
-
-    states = random.getstate(), np.random.get_state(), torch.get_rng_state()
-    for seed in (random.seed, np.random.seed, torch.default_generator.manual_seed):
-        seed(0)
-    try:
-        yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
-        torch.set_rng_state(states[2])

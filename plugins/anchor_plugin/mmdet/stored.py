@@ -11,8 +11,9 @@ from mmdet.models.task_modules.prior_generators import anchor_generator as stock
 from mmengine import ConfigDict, print_log
 
 from anchor_adapters.mmdet.generators import read_family
-from anchor_adapters.mmdet.hooking import RECORD_KEY, decode_record, encode_record
+from anchor_adapters.mmdet.hooking import recorded_generator
 from anchor_adapters.mmdet.tree import Tree
+from anchor_adapters.records import RECORD_KEY, encode_record
 from anchor_core import anchor_counts
 
 
@@ -35,7 +36,7 @@ class Stored(torch.nn.Module):  # type: ignore[misc]
         """Weights without a record, such as pretrained ones, leave the config's anchors in force."""
         if prefix + RECORD_KEY not in state_dict:
             return
-        settings = decode_record(bytes(state_dict[prefix + RECORD_KEY].byte().tolist()))
+        settings = recorded_generator(bytes(state_dict[prefix + RECORD_KEY].byte().tolist()))
         if _form(settings) == _form(self.settings):
             self.rebuild(settings)
         else:
