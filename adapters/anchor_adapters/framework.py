@@ -14,7 +14,7 @@ from anchor_adapters.checkpoints import Checkpoint
 from anchor_adapters.files import PathLike, Texts, whole_paths
 from anchor_adapters.labels.dataset import Dataset, LabelFolders, ReadOptions
 from anchor_core import AnchorError, Detector, Family, Finding, Grid, Level, Mode, Pair, Resize
-from anchor_core.errors import NoAnchors
+from anchor_core.errors import BadOption, NoAnchors
 from anchor_core.judging.coverage import Network
 
 DEFAULT_IMGSZ, MIN_STEP_PX = 640, 32
@@ -129,6 +129,10 @@ class Model(ABC):
     def read_data(self, options: ReadOptions) -> list[Dataset]:
         """The training set that goes with it."""
 
+    def read_object(self, data: object, options: ReadOptions) -> list[Dataset]:
+        """A dataset that the user's script holds."""
+        raise BadOption(f"a {type(data).__name__} as data does not apply to {self.kind}: give a path")
+
     def faults(self) -> list[Finding]:
         """Those that are particular to the framework, and show without data."""
         return []
@@ -194,6 +198,31 @@ class Live(Model):
         return "", ""
 
 
+class Scripted(Model):
+    """A model or a config that the user's script holds before training. It is changed in place."""
+
+    @abstractmethod
+    def code_for(self, anchors: Family) -> str:
+        """The lines of Python that set these anchors."""
+
+    @abstractmethod
+    def set_anchors(self, anchors: Family) -> None: ...
+
+    @abstractmethod
+    def require_own_size(self) -> None:
+        """Raise if it is judged at another input size than it will train at."""
+
+    def require_form(self, anchors: Family) -> None:
+        """Raise unless it can take so many anchors on each level."""
+
+    def refuse_weights(self, anchors: Family) -> None:
+        """Raise if its run would meet weights that were trained with other anchors than these."""
+
+    def records(self) -> dict[Path, str]:
+        """The files in which its run should state the anchors."""
+        return {}
+
+
 class Framework(ABC):
     @abstractmethod
     def recognises(self, path: Path, text: str) -> bool:
@@ -202,6 +231,10 @@ class Framework(ABC):
     @abstractmethod
     def open(self, path: Path, text: str, settings: Settings, texts: Texts) -> Model:
         """It may be asked to open a file that nobody recognises, and then says what is wrong with it."""
+
+    def open_object(self, held: object, settings: Settings) -> Model | None:
+        """None unless this model or config, which the user's script holds, is one of its own."""
+        return None
 
     def stock_file(self, name: Path) -> Path | None:
         """The config that `name` stands for, if it is not one itself."""

@@ -16,7 +16,7 @@ from anchor_adapters.files import Texts, checked_config, legible, peek, stand_in
 from anchor_adapters.framework import Framework, Model, Settings, Trained
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.labels.formats import read_labels
-from anchor_core.errors import AnchorError, NotAConfig
+from anchor_core.errors import AnchorError, BadOption, NotAConfig
 
 
 class Entry(NamedTuple):
@@ -24,6 +24,7 @@ class Entry(NamedTuple):
     config_suffixes: tuple[str, ...]
     dataset_suffixes: tuple[str, ...] = ()  # the empty one stands for folders
     other_suffixes: tuple[str, ...] = ()  # under which people also save its configs
+    prefix: str = ""  # of the names of its stock models
 
 
 # The suffixes only spare us importing every adapter: between those that share one, the content decides.
@@ -38,6 +39,7 @@ FRAMEWORKS = [
         "anchor_adapters.ultralytics.framework:Ultralytics", (".yaml", ".yml", ".pt"), (".yaml", ".yml", "")
     ),
     Entry("anchor_adapters.mmdet.framework:Mmdet", (".py",), (".py",)),
+    Entry("anchor_adapters.torchvision.framework:Torchvision", (), prefix="torchvision:"),
 ]
 BACKUP_SUFFIX = re.compile(r"(\.(bak|orig|old)\d*|~)$", re.IGNORECASE)
 
@@ -84,6 +86,9 @@ def differ_in_comments_alone(path: Path, old: str, new: str) -> bool:
 def open_model(path: Path, settings: Settings, texts: Texts | None = None) -> Model:
     """With `texts`, as it would be if those files held them."""
     with standing_in(texts or {}):
+        for framework in _load(e for e in FRAMEWORKS if e.prefix and str(path).startswith(e.prefix)):
+            stock = framework.stock_file(path)
+            return framework.open(stock or path, peek(stock) if stock else "", settings, {})
         is_dataset = f"{path} is a dataset: give the detector's config first, and this with --data"
         if path.is_dir():
             raise NotAConfig(is_dataset)
@@ -101,6 +106,13 @@ def open_model(path: Path, settings: Settings, texts: Texts | None = None) -> Mo
             return framework.open(path, checked_config(path, text), settings, texts or {})
         except AnchorError as error:
             raise (NotAConfig if type(error) is AnchorError else type(error))(str(error)) from error
+
+
+def open_object(held: object, settings: Settings) -> Model:
+    """A model or a config that the user's script holds."""
+    for model in filter(None, (each.open_object(held, settings) for each in _load(FRAMEWORKS))):
+        return model
+    raise BadOption(f"config is {held!r:.60}: give a path, a torchvision detector or a Detectron2 config")
 
 
 def read_datasets(paths: Sequence[Path], options: ReadOptions) -> list[Dataset]:
@@ -126,7 +138,10 @@ def read_checkpoint(path: Path) -> Trained:
         with suppress(*FOREIGN_CONTENT):
             if trained := framework.read_checkpoint(checkpoint):
                 return trained
-    raise AnchorError(f"{path}: not a YOLOv5 or MMDetection checkpoint whose anchors we can find, or damaged")
+    raise AnchorError(
+        f"{path}: not a YOLOv5 or MMDetection checkpoint whose anchors we can find, nor one of a "
+        "torchvision model that we patched; or it is damaged"
+    )
 
 
 def _suffix(path: Path) -> str:

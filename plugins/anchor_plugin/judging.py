@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
+from typing import Any
 
-from anchor_adapters.framework import Editable, Live, Model
+from anchor_adapters.files import as_paths
+from anchor_adapters.framework import Editable, Live, Model, Scripted
 from anchor_adapters.labels.dataset import Dataset, ReadOptions, sound_boxes
 from anchor_adapters.labels.typical import typical_image_px
 from anchor_adapters.registry import read_datasets
@@ -15,6 +15,7 @@ from anchor_core.judging.coverage import cover
 from anchor_core.judging.evaluate import NothingTrains, propose
 from anchor_core.judging.sample import Sample
 from anchor_plugin.drift import drift_notes
+from anchor_plugin.options import is_held_dataset
 from anchor_plugin.render.progress import Progress
 from anchor_plugin.render.sentences import nothing_trains
 from anchor_plugin.results import Advice, Verdict
@@ -27,10 +28,10 @@ def judge(model: Model, datasets: list[Dataset], recipe: Recipe, *, force: bool 
     if detector is None:
         return advice
     try:
-        proposal = propose(detector, sample, recipe, keep_slots=isinstance(model, Live))
+        proposal = propose(detector, sample, recipe, keep_slots=isinstance(model, (Live, Scripted)))
     except NothingTrains:
         raise AnchorError(nothing_trains(detector.resize)) from None
-    if isinstance(model, Editable) and proposal.changes_counts:
+    if isinstance(model, (Editable, Scripted)) and proposal.changes_counts:
         model.require_form(proposal.fitted)
     decision = POLICY.decide(
         proposal,
@@ -72,8 +73,10 @@ def anchor_faults(model: Model, new: Family | None = None) -> list[Finding]:
     return [*found, *model.anchor_faults(anchors)]
 
 
-def training_data(models: list[Model], data: Sequence[Path], include_ignored: bool = False) -> list[Dataset]:
+def training_data(models: list[Model], data: Any, include_ignored: bool = False) -> list[Dataset]:
     """`data`, or else the last model's own. Images are opened only if a model needs their sizes."""
     needs_sizes = any(not model.detector or model.detector.resize.needs_image_sizes for model in models)
     options = ReadOptions(needs_sizes, include_ignored, Progress(), label_folders=models[-1].label_folders)
-    return read_datasets(data, options) or models[-1].read_data(options)
+    if is_held_dataset(data):
+        return models[-1].read_object(data, options)
+    return read_datasets(as_paths(data), options) or models[-1].read_data(options)

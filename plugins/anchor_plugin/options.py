@@ -61,6 +61,12 @@ def _either(first: Expected, second: Expected) -> Expected:
     return Expected(f"{first.words}, or {second.words}", lambda v: first.accepts(v) or second.accepts(v))
 
 
+def is_held_dataset(data: object) -> bool:
+    """A torch Dataset or DataLoader, or an object that serves as one."""
+    is_plain = isinstance(data, (str, bytes, os.PathLike, Mapping, np.ndarray, *LISTS))
+    return not is_plain and (hasattr(data, "__getitem__") or hasattr(data, "dataset"))
+
+
 _PATH, _TEXT = _typed("a path", str, os.PathLike), _typed("text", str)
 _SIDE, _SWITCH = _whole(MIN_INPUT_PX, MAX_INPUT_PX), _typed("True or False", bool, np.bool_)
 _SIZE = Expected("a width and a height", lambda v: _list_of(_SIDE).accepts(v) and len(v) == 2)
@@ -85,6 +91,11 @@ EXPECTED = {
 }
 _SIZES = _typed("sizes as an (n, 2) NumPy array", np.ndarray)
 EXPECTED_BY_FIT = {**EXPECTED, "data": _either(_DATA, _SIZES)}
+# Whether an object is a model is for the frameworks to say.
+EXPECTED_WITH_OBJECTS = {
+    **{name: each for name, each in EXPECTED.items() if name != "config"},
+    "data": _either(_DATA, Expected("a torch Dataset", is_held_dataset)),
+}
 
 
 def checked(function: F, expected: Mapping[str, Expected] = EXPECTED) -> F:
@@ -105,6 +116,11 @@ def checked(function: F, expected: Mapping[str, Expected] = EXPECTED) -> F:
         return function(*arguments, **keywords)
 
     return cast(F, call)
+
+
+def checked_with_objects(function: F) -> F:
+    """For one that also takes a model and a dataset that the user's script holds."""
+    return checked(function, EXPECTED_WITH_OBJECTS)
 
 
 @contextmanager

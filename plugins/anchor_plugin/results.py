@@ -68,6 +68,7 @@ class Verdict:
     edit: Written | None = None
     next_step: str = ""
     unwritten: Path | None = None  # the output that a keep made needless
+    is_set: bool = False  # on the object that `patch` was given
 
     def __repr__(self) -> str:
         return f"<Verdict on {self.config}: {'change' if self.change else 'keep'}>"

@@ -25,10 +25,15 @@ class Cell:
 
     ratios_outermost: bool = True
     legacy_centres_px: tuple[Pair, ...] = ()  # per level, where corners are inclusive and rounded
+    stretch: Pair = (1, 1)  # where sizes are shares of an input that is not square
 
     def sizes_px(self, base_px: float, scales: Sequence[float], ratios: Sequence[float]) -> Array:
         root = np.sqrt(ratios)
-        wh_px: Array = base_px * np.array([1 / root, root])[:, :, None] * np.array(scales)
+        wh_px: Array = (
+            base_px
+            * np.array([self.stretch[0] / root, self.stretch[1] * root])[:, :, None]
+            * np.array(scales)
+        )
         return (wh_px if self.ratios_outermost else wh_px.swapaxes(1, 2)).reshape(2, -1)
 
     def levels(self, strides_px: Sequence[float], sizes_px: Sequence[Array]) -> tuple[Level, ...]:

@@ -27,6 +27,7 @@ class SsdSizes:
     ratios: tuple[tuple[float, ...], ...]
     has_free_sizes: bool = True
     cell: Cell = Cell(ratios_outermost=False)
+    is_chained: bool = False  # each level's maximum is the next one's minimum
 
     takes: ClassVar[tuple[str, ...]] = ("num_ratios", "seed")
 
@@ -71,8 +72,7 @@ class SsdSizes:
         for number in np.flatnonzero((shares > task.min_share) | (shares == shares.max())).tolist():
             min_px, max_px = round(exact.min_sizes_px[number]), round(exact.max_sizes_px[number])
             rows[number] = min_px, max_px, spaced(exact.ratios[number], MIN_RATIO_STEP)
-        min_sizes_px, max_sizes_px, new_ratios = zip(*rows)
-        return replace(self, min_sizes_px=min_sizes_px, max_sizes_px=max_sizes_px, ratios=new_ratios)
+        return self._of(rows)
 
     def _sizes_px(self) -> list[Array]:
         sizes_px = []
@@ -91,5 +91,10 @@ class SsdSizes:
                 min_px = next(values)
                 max_px = min_px * next(values)
             rows.append((min_px, max_px, tuple(next(values) for _ in own)))
+        return self._of(rows)
+
+    def _of(self, rows: list[tuple[float, float, tuple[float, ...]]]) -> SsdSizes:
         min_sizes_px, max_sizes_px, ratios = zip(*rows)
+        if self.is_chained:
+            max_sizes_px = (*min_sizes_px[1:], max_sizes_px[-1])
         return replace(self, min_sizes_px=min_sizes_px, max_sizes_px=max_sizes_px, ratios=ratios)

@@ -2,33 +2,51 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Union
 
 from anchor_adapters.files import PathLike, Paths, as_paths, peek
-from anchor_adapters.framework import NO_HOOK, Editable, Model, Settings, Size
-from anchor_adapters.registry import differ_in_comments_alone, is_checkpoint, open_model, read_checkpoint
+from anchor_adapters.framework import NO_HOOK, Editable, Model, Scripted, Settings, Size
+from anchor_adapters.registry import (
+    differ_in_comments_alone,
+    is_checkpoint,
+    open_model,
+    open_object,
+    read_checkpoint,
+)
 from anchor_core import AnchorError, Level, Mode, Recipe
 from anchor_core.anchors.presets import PRESETS
 from anchor_core.errors import BadOption, NotAConfig
 from anchor_core.fitting.search import Algorithm, Assign
 from anchor_plugin.judging import judge, training_data
-from anchor_plugin.options import checked, file_errors, pick, refuse_idle, require_recipe
+from anchor_plugin.options import (
+    checked,
+    checked_with_objects,
+    file_errors,
+    pick,
+    refuse_idle,
+    require_recipe,
+)
 from anchor_plugin.render.for_programs import unified_diff
+from anchor_plugin.render.sentences import NO_FILE
 from anchor_plugin.results import Advice, Review, Verdict, Written
 from anchor_plugin.reviewing.compare import Data, compare, compare_with_checkpoint, excused
 from anchor_plugin.reviewing.gate import Gate
 from anchor_plugin.reviewing.versions import Version, open_both
-from anchor_plugin.writing import Destination
+from anchor_plugin.writing import Destination, write
+
+Held = Any  # an object in the user's script, of a framework that may not be installed
+Config = Union[PathLike, Held]
 
 
-@checked
+@checked_with_objects
 @file_errors()
 def show(
-    config: PathLike | None = None,
+    config: Config | None = None,
     *,
     preset: str | None = None,
     strides: Sequence[int] = (),
@@ -42,21 +60,21 @@ def show(
     settings = pick(Settings, locals())
     if (config is None) == (preset is None):
         raise BadOption("give a config, or --preset and a name")
-    if config is None or is_checkpoint(Path(config)):
+    if config is None or (_is_path(config) and is_checkpoint(Path(config))):
         refuse_idle(settings, (), "presets and checkpoints")
         return PRESETS[preset] if preset else read_checkpoint(Path(config or "")).levels
-    model = open_with(Path(config), settings)
+    model = open_with(config, settings)
     if not model.anchors:
         raise AnchorError(f"{model.path} is anchor-free: it has no anchors to show")
     return model.anchors.levels
 
 
-@checked
+@checked_with_objects
 @file_errors()
 def check(
-    config: PathLike,
+    config: Config,
     *,
-    data: Paths = (),
+    data: Paths | Held = (),
     force: bool = False,
     k: int | None = None,
     num_scales: int | None = None,
@@ -76,8 +94,9 @@ def check(
     """Keep or change, and why. Writes nothing. An anchor-free model gets `Advice` on its input size.
 
     Args:
-        config: A Darknet cfg, an MMDetection config, or a model YAML or its stock name.
-        data: Datasets to pool, in place of the config's own.
+        config: A Darknet cfg, an MMDetection config, or a Detectron2 config, or a model YAML. Or the name of
+            a stock one, a built torchvision model, or a Detectron2 `cfg`.
+        data: Datasets to pool, in place of the config's own. For torchvision, also a torch `Dataset`.
         force: Take the best fit even when the verdict is keep.
         k: Another total number of width,height pairs.
         num_scales: Another number of scales, for a generator of scales and ratios.
@@ -99,12 +118,12 @@ def check(
     return _judge(_open(keywords).for_advice(), keywords)
 
 
-@checked
+@checked_with_objects
 @file_errors()
 def diff(
-    config: PathLike,
+    config: Config,
     *,
-    data: Paths = (),
+    data: Paths | Held = (),
     force: bool = False,
     k: int | None = None,
     num_scales: int | None = None,
@@ -121,9 +140,17 @@ def diff(
     cfg_options: Sequence[str] = (),
     skip_transform: Sequence[str] = (),
 ) -> Verdict | Advice:
-    """The verdict, with the edit as a unified diff. Writes nothing. The keywords are those of `check`."""
+    """The verdict, with the edit as a unified diff or, where there is no file, as lines of Python.
+
+    Writes nothing. The keywords are those of `check`.
+    """
     keywords = locals()
     model = _open(keywords)
+    if isinstance(model, Scripted):
+        result = _judge(model, keywords)
+        if isinstance(result, Verdict) and result.change:
+            return replace(result, diff=model.code_for(result.proposal.fitted))
+        return result
     if not isinstance(model, Editable):
         return _judge(model, keywords)
     resized, result = model.resized(), _judge(model, keywords)
@@ -133,14 +160,14 @@ def diff(
     return replace(result, diff=unified_diff(model.path, model.text, text))
 
 
-@checked
+@checked_with_objects
 @file_errors()
 def patch(
-    config: PathLike,
+    config: Config,
     *,
     output: PathLike | None = None,
     in_place: bool = False,
-    data: Paths = (),
+    data: Paths | Held = (),
     force: bool = False,
     k: int | None = None,
     num_scales: int | None = None,
@@ -157,13 +184,15 @@ def patch(
     cfg_options: Sequence[str] = (),
     skip_transform: Sequence[str] = (),
 ) -> Verdict | Advice:
-    """Make the edit if the verdict is change, keeping the old file beside it.
+    """Make the edit if the verdict is change, keeping the old file beside it. An object is changed in place.
 
     `output` is another place to write, and `in_place` edits even a config that has trained weights.
     The other keywords are those of `check`.
     """
     keywords = locals()
     model = _open(keywords)
+    if isinstance(model, Scripted):
+        return _patch_object(model, keywords)
     if not isinstance(model, Editable):
         return _judge(model, keywords)
     resized, destination, result = model.resized(), Destination(model, output), _judge(model, keywords)
@@ -180,6 +209,27 @@ def patch(
     return replace(result, diff=edit.diff, edit=edit, next_step=model.next_step(edit.path, result.datasets))
 
 
+def _patch_object(model: Scripted, keywords: Mapping[str, Any]) -> Verdict | Advice:
+    if _is_path(keywords["config"]):
+        raise AnchorError(NO_FILE.format(model.path))
+    if keywords["output"]:
+        raise BadOption("output does not apply to an object, which is changed in place: leave it out")
+    model.require_own_size()
+    result = _judge(model, keywords)
+    if not isinstance(result, Verdict):
+        return result
+    anchors = result.proposal.fitted if result.change else result.proposal.present
+    if not keywords["in_place"]:
+        model.refuse_weights(anchors)
+    if result.change:
+        result = replace(result, diff=model.code_for(anchors), is_set=True)
+        model.set_anchors(anchors)
+    for path, text in model.records().items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write(path, text)
+    return result
+
+
 @checked
 @file_errors()
 def hook(config: PathLike, *, output: PathLike | None = None) -> Written:
@@ -191,15 +241,19 @@ def hook(config: PathLike, *, output: PathLike | None = None) -> Written:
     return Destination(model, output).write_same_anchors(model.with_hook)
 
 
-def open_with(path: Path, settings: Settings) -> Model:
+def open_with(config: Config, settings: Settings) -> Model:
     """A model that takes every setting that was given."""
-    model = open_model(path, settings)
+    model = open_model(Path(config), settings) if _is_path(config) else open_object(config, settings)
     refuse_idle(settings, model.takes, model.kind)
     return model
 
 
+def _is_path(config: Config) -> bool:
+    return isinstance(config, (str, os.PathLike))
+
+
 def _open(keywords: Mapping[str, Any]) -> Model:
-    return open_with(Path(keywords["config"]), pick(Settings, keywords))
+    return open_with(keywords["config"], pick(Settings, keywords))
 
 
 def _judge(model: Model, keywords: Mapping[str, Any]) -> Verdict | Advice:
@@ -208,7 +262,7 @@ def _judge(model: Model, keywords: Mapping[str, Any]) -> Verdict | Advice:
         require_recipe(recipe, model.anchors)
     else:
         refuse_idle(recipe, (), model.kind)
-    datasets = training_data([model], as_paths(keywords["data"]), keywords["include_ignored"])
+    datasets = training_data([model], keywords["data"], keywords["include_ignored"])
     return judge(model, datasets, recipe, force=keywords["force"])
 
 

@@ -74,6 +74,10 @@ FINDINGS = {
     "decoding it by the config's gives wrong boxes",
 }
 CHECK_ONLY = "\ncheck_only is set, so nothing changes."
+NO_FILE = (
+    "{} has no file to edit: `diff` prints the lines to add to your script, "
+    "or call anchor_plugin.patch(model, data=...) there"
+)
 NAMED_CLASSES = 3
 
 
@@ -188,6 +192,8 @@ def outcome(edit: Written) -> list[str]:
 
 
 def patch_outcome(verdict: Verdict) -> list[str]:
+    if verdict.is_set:
+        return ["These anchors are now set"]
     if verdict.unwritten:
         return [f"{verdict.unwritten} was not written: train with {verdict.config}"]
     return list(filter(None, [*outcome(verdict.edit), verdict.next_step])) if verdict.edit else []

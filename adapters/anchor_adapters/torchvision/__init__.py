@@ -1,0 +1,1 @@
+"""torchvision's detectors, which have no config file: the built model is the config."""
