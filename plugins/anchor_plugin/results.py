@@ -112,9 +112,10 @@ class Verdict:
     def data(self) -> DataSummary:
         return DataSummary.of(self.datasets)
 
-    def text(self) -> str:
+    def text(self, *, verbose: bool = False) -> str:
+        """`verbose` adds the figures that do not decide, and the other input sizes."""
         edit = as_text.edit_text(self.diff, sentences.patch_outcome(self))
-        return "\n\n".join(filter(None, [as_text.verdict_text(self), edit]))
+        return "\n\n".join(filter(None, [as_text.verdict_text(self, verbose=verbose), edit]))
 
     to_dict = as_json.verdict_dict
 

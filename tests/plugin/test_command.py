@@ -32,7 +32,7 @@ def test_json(run):
 
 
 def test_the_verdict_fits_80_columns_and_ends_in_its_sentence(run):
-    text = run("check", "small.cfg").out
+    text = run("check", "small.cfg", "--verbose").out
     assert max(map(len, text.splitlines())) < 80
     assert "(low) " in text and "mean IoU of line" in text
     assert text.split("\n\n")[-1].startswith("Change the anchors: ")
@@ -58,7 +58,7 @@ def test_the_textbook_recipe_is_the_same_in_fit_and_patch(run):
 
 def test_users_text_cannot_drive_the_terminal(run):
     put("obj.names", "\x1b[2Jword\n[red]line\x07\n")
-    text = run("check", "small.cfg").out
+    text = run("check", "small.cfg", "--verbose").out
     assert "\\x1b[2Jword" in text and "[red]line\\x07" in text and "\x1b" not in text
 
 

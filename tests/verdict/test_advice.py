@@ -223,3 +223,12 @@ def test_a_validation_split_of_another_size_is_named(spec, val_px, is_named):
     mmdet(val="b.json")
     notes = anchor_plugin.check(put("free.yaml", FREE), data=spec).notes
     assert ["64 px in the training split, but 16 px" in note for note in notes] == [True] * is_named
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_the_verdict_fits_one_screen_and_verbose_has_the_rest(run, name):
+    saved(DATASETS["tiny"](np.random.default_rng(1)))
+    short, long = (run("check", config(name), "--data", "boxes.json", *more).out for more in ([], ["-v"]))
+    assert len(short.splitlines()) <= 24 and set(short.splitlines()) < set(long.splitlines())
+    for words in ("mean IoU", "boxes at stride", "compute\n"):
+        assert words in long and words not in short.split("Change the input")[0]

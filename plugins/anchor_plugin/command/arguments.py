@@ -13,6 +13,16 @@ from anchor_plugin.options import CHOICES
 
 DATA_HELP = "a .data file, dataset YAML, image list, COCO JSON, MMDetection config, or VOC or YOLO folder"
 CONFIG_HELP = "a Darknet .cfg, an MMDetection .py, or a model YAML or its stock name"
+EXAMPLES = {
+    "check": "yolov5s.yaml --data data.yaml --imgsz 640",
+    "diff": "yolov3.cfg --data obj.data",
+    "patch": "mmdet::retinanet/retinanet_r50_fpn_1x_coco.py --data train.json",
+    "review": "--base main",
+    "show": "runs/train/exp/weights/best.pt --as json",
+    "fit": "train.json -k 3-12 --compare yolov3",
+    "hook": "my_faster_rcnn.py",
+    "run": "train.py --weights yolov5s.pt --data data.yaml",
+}
 
 
 def parse(words: Sequence[str]) -> dict[str, Any]:
@@ -21,7 +31,13 @@ def parse(words: Sequence[str]) -> dict[str, Any]:
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (summary, *arguments) in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary)
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            epilog=f"example:\n  anchor-plugin {name} {EXAMPLES[name]}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
         for flags, settings in arguments:
             command.add_argument(*flags, default=argparse.SUPPRESS, **settings)
     options, extra = parser.parse_known_args(words)
@@ -91,6 +107,7 @@ OUTPUTS = (
 )
 JUDGING = (
     _one("config", help=CONFIG_HELP),
+    _switch("-v", "--verbose", help="add the figures that do not decide, and the other input sizes"),
     _one("-k", type=int, help="the total number of anchors (default: as now)"),
     _number("--worst-images", help="show the N worst-served boxes in the report"),
     *(FORCE, *CONTEXT, *FITTING, *OUTPUTS),

@@ -17,7 +17,14 @@ from anchor_core.errors import AnchorError, BadOption
 from anchor_plugin.command.arguments import parse
 from anchor_plugin.options import file_errors
 from anchor_plugin.render.as_json import levels_dict
-from anchor_plugin.render.as_text import edit_text, generators_text, levels_text, printable, verdict_text
+from anchor_plugin.render.as_text import (
+    advice_text,
+    edit_text,
+    generators_text,
+    levels_text,
+    printable,
+    verdict_text,
+)
 from anchor_plugin.results import Result, Verdict
 from anchor_plugin.writing import PLOT_SUFFIXES, REPORT_SUFFIXES, require_drawable
 
@@ -73,12 +80,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _judge(command: str, output: Output, options: dict[str, Any]) -> int:
+    verbose = options.pop("verbose", False)
     result = getattr(api, command)(**options)
     is_editable = isinstance(result, Verdict)
     if output.as_json or command == "check" or (command == "patch" and is_editable):
-        output.say(result.to_dict(), result.text())
+        output.say(result.to_dict(), result.text(verbose=verbose))
     else:
-        _say(verdict_text(result) if is_editable else result.text(), sys.stderr)
+        _say((verdict_text if is_editable else advice_text)(result, verbose=verbose), sys.stderr)
         if is_editable and not sys.stdout.isatty():
             sys.stdout.buffer.write(to_bytes(result.diff))  # the exact bytes, for `git apply`
         elif is_editable and result.diff:

@@ -29,20 +29,18 @@ def printable(text: str) -> str:
     return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def verdict_text(verdict: Verdict) -> str:
+def verdict_text(verdict: Verdict, *, verbose: bool = False) -> str:
     proposal, judged = verdict.proposal, verdict.proposal.judged
     images = f"{judged.image_count:,} {'held-out images' if proposal.held_out else 'images'}"
     rows = [(f"On {images}, {len(judged):,} boxes", "now", "fitted")]
-    rows += [(f"  {label}", old, new) for label, old, new in _figures(proposal)]
+    rows += [(f"  {label}", old, new) for label, old, new in _figures(proposal, verbose)]
     lines = [
         field("Config", f"{verdict.config}: {sentences.matching(proposal.rule)}"),
         field("Images", verdict.sizing),
         *data_lines(verdict.data, verdict.notes),
-        *(
-            ["", *_options(verdict.advice)]
-            if verdict.advice.change
-            else [field("Input", verdict.advice.reason), ""]
-        ),
+        *([] if verdict.advice.change else [field("Input", verdict.advice.reason)]),
+        "",
+        *(_options(verdict.advice) if verbose else ()),
         *(f"{label:<48}{old:>14}{new:>14}" for label, old, new in rows),
         "",
     ]
@@ -64,14 +62,17 @@ def verdict_text(verdict: Verdict) -> str:
     return "\n".join([*lines, wrap(sentences.headline(verdict))])
 
 
-def _figures(proposal: Proposal) -> Iterator[tuple[str, str, str]]:
+def _figures(proposal: Proposal, verbose: bool) -> Iterator[tuple[str, str, str]]:
+    """First those that decide."""
     old, new = proposal.before, proposal.after
     yield "match score", f"{old.score:.2f}", f"{new.score:.2f}"
-    yield "mean IoU", _iou(old.mean_iou), _iou(new.mean_iou)
-    yield "boxes at IoU 0.5 or better", share(old.iou50_share), share(new.iou50_share)
     for miss, old_share in old.miss_shares.items():
         if old_share or new.miss_shares[miss]:
             yield f"boxes with {sentences.MISSES[miss]}", share(old_share), share(new.miss_shares[miss])
+    if not verbose:
+        return
+    yield "mean IoU", _iou(old.mean_iou), _iou(new.mean_iou)
+    yield "boxes at IoU 0.5 or better", share(old.iou50_share), share(new.iou50_share)
     for level, *counts in zip(proposal.present.levels, old.boxes_per_level, new.boxes_per_level):
         yield f"boxes at stride {level.stride_px:.4g}", f"{counts[0]:,}", f"{counts[1]:,}"
     yield "finest head small enough", _covered(old.below_finest_share), _covered(new.below_finest_share)
@@ -80,16 +81,18 @@ def _figures(proposal: Proposal) -> Iterator[tuple[str, str, str]]:
         yield f"mean IoU of {one_line(name)}", f"{old.class_iou[name]:.2f}", f"{new.class_iou[name]:.2f}"
 
 
-def advice_text(result: Advice) -> str:
+def advice_text(result: Advice, *, verbose: bool = False) -> str:
     lines = [field("Config", str(result.config)), field("Images", result.sizing)]
     if result.is_anchor_free:
         strides = ", ".join(f"{stride:g}" for stride in result.coverage.present.option.strides_px)
         lines = [
-            field("Config", f"{result.config} is anchor-free: it has no anchors to set (strides {strides})"),
-            field("Cells", f"boxes with a side under one cell: {result.sizing}"),
+            field("Config", f"{result.config} is anchor-free: it has no anchors to set (strides {strides})")
         ]
+        if verbose or result.coverage.present.too_small:
+            lines.append(field("Cells", f"boxes with a side under one cell: {result.sizing}"))
     lines += data_lines(result.data, result.notes)
-    return "\n".join([*lines, "", *_options(result), wrap(advice.headline(result))])
+    options = _options(result) if verbose or result.is_anchor_free else ()  # there they are the whole answer
+    return "\n".join([*lines, "", *options, wrap(advice.headline(result))])
 
 
 def _options(result: Advice) -> list[str]:

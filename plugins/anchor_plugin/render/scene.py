@@ -47,7 +47,11 @@ def scene_of(result: Result) -> Scene:
         fitted = AnchorSet("fitted", proposal.fitted.levels, wh_px, proposal.after)
         title = f"{advice.headline(result.advice)} " if result.advice.change else ""
         scene = Scene(
-            str(result.config), title + headline(result), verdict_text(result), wh_px, [now, fitted]
+            str(result.config),
+            title + headline(result),
+            verdict_text(result, verbose=True),
+            wh_px,
+            [now, fitted],
         )
         return replace(
             scene, class_counts=boxes.class_counts(), diff=result.diff, coverage=result.advice.coverage
