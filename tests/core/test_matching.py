@@ -54,6 +54,7 @@ def test_a_twin_costs_only_where_it_goes_untrained():
 
 def test_an_anchor_that_two_heads_share_is_not_its_own_rival():
     assert scores(BestShape(), (40, 40), (8, (40, 40)), (16, (40, 40))) == approx([1], abs=1e-4)
+    assert scores(BestShape(), (40, 40), (8, (40, 32)), (16, (40, 40))) == approx([1 - 0.5 * 0.8], abs=1e-4)
 
 
 def test_an_anchor_in_no_mask_takes_its_boxes_away_unless_iou_thresh_rescues_them():
@@ -66,9 +67,9 @@ def test_an_anchor_in_no_mask_takes_its_boxes_away_unless_iou_thresh_rescues_the
 
 
 def test_new_coords_cannot_reach_four_times_the_anchor():
-    boxes, level = [(80, 20), (79, 20)], (8, (20, 20))
-    assert scores(BestShape(reach=4), boxes, level) == approx([0, 20 / 79], abs=1e-4)
-    assert missed(BestShape(reach=4), Miss.OUT_OF_REACH, boxes, level) == [True, False]
+    boxes, level = [(80, 20), (79, 20), (20, 90)], (8, (20, 20))
+    assert scores(BestShape(reach=4), boxes, level) == approx([0, 20 / 79, 0], abs=1e-4)
+    assert missed(BestShape(reach=4), Miss.OUT_OF_REACH, boxes, level) == [True, False, True]
     assert list(BestShape().match(levels(level), as_wh(boxes)).misses) == [Miss.UNMATCHED]
 
 
@@ -86,9 +87,9 @@ def test_a_small_anchor_on_a_coarse_head_scores_low(rule, side_px, fitness):
 
 
 def test_side_ratio_has_no_fallback():
-    boxes, level = [(20, 10), (39, 10), (41, 10)], (8, (10, 10))
-    assert missed(SideRatio(), Miss.UNMATCHED, boxes, level) == [False, False, True]
-    assert scores(SideRatio(), boxes, level) == approx([0.5, 10 / 39, 0], abs=1e-4)
+    boxes, level = [(20, 10), (39, 10), (40, 10), (41, 10)], (8, (10, 10))
+    assert missed(SideRatio(), Miss.UNMATCHED, boxes, level) == [False, False, True, True]
+    assert scores(SideRatio(), boxes, level) == approx([0.5, 10 / 39, 0, 0], abs=1e-4)
     quality = SideRatio().quality(levels(level))
     assert quality(as_wh((10, 10)), as_wh([(20, 10), (40, 10)]), None).tolist() == [0.5, 0]
 

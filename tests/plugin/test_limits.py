@@ -82,7 +82,7 @@ def test_a_checkpoint_that_would_fill_memory(name):
 
 
 def test_a_checkpoint_that_asks_for_a_huge_memo():
-    assert "or damaged" in refusal("show", checkpoint(b"}r" + (2**20).to_bytes(4, "little")))
+    assert "or it is damaged" in refusal("show", checkpoint(b"}r" + (2**20).to_bytes(4, "little")))
 
 
 @pytest.mark.parametrize("pickled", [b"2\x86" * 200, b"\x85" * 200_000], ids=["shared parts", "deep"])
