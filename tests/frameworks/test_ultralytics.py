@@ -174,6 +174,12 @@ def test_our_boxes_equal_the_real_loaders(name):
         assert ours_px == pytest.approx(np.sort(real_px.T, axis=1), abs=0.05)
 
 
+def clipped_wh(rows):
+    """The trainers clip a box to its image only after they have loaded it."""
+    centre, half = rows[:, 1:3].T, rows[:, 3:].T / 2
+    return (centre + half).clip(0, 1) - (centre - half).clip(0, 1)
+
+
 @pytest.mark.parametrize(
     "rows",
     [
@@ -195,7 +201,7 @@ def test_we_name_just_the_rows_that_the_real_loaders_drop_or_misread(rows):
         (module("yolov5.utils.dataloaders").verify_image_label(files)[1], YOLOV5_MISREAD),
         (module("ultralytics.data.utils").verify_image_label((*files, False, 1, 0, 0, False))[1], MISREAD),
     ):
-        is_sound = real is not None and np.allclose(real[:, 3:].T, dataset.boxes.wh_share, atol=1e-3)
+        is_sound = real is not None and np.allclose(clipped_wh(real), dataset.boxes.wh_share, atol=1e-4)
         assert is_sound == dataset.quirks.keys().isdisjoint(misread)
 
 
