@@ -50,6 +50,18 @@ def test_rows_follow_the_heads_inputs_and_yolov5s_reordering():
     assert "anchors:\n  - [32,2, 32,3, 32,4]" in load(coarse_first).edit(NEW)
 
 
+@pytest.mark.parametrize("turned", ["head", "rows", "both"])
+def test_rows_that_run_against_the_head_are_doubted_until_they_are_written_anew(example, turned):
+    example("yolov5")
+    text = MODEL if turned == "rows" else MODEL.replace("[10, 7, 4]", "[4, 7, 10]")
+    key, *rows = ROWS.splitlines(keepends=True)
+    new = put("new.yaml", text if turned == "head" else text.replace(ROWS, key + "".join(rows[::-1])))
+    review = anchor_plugin.review("model.yaml", new)
+    doubts = [each.message for each in review.findings if each.is_doubt]
+    assert any("reverse the rows' order" in each for each in doubts) == (turned != "both")
+    assert "rescale" not in anchor_plugin.patch(new).text() and not load(new.read_text()).faults()
+
+
 STYLES = [
     lambda text: text.replace("\n", "\r\n"),
     lambda text: "\ufeff" + text,

@@ -16,7 +16,7 @@ from anchor_adapters.framework import DEFAULT_IMGSZ, Editable
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.ultralytics.dataset import YOLOV5_MISREAD, find_dataset
 from anchor_adapters.ultralytics.heads import Head
-from anchor_adapters.ultralytics.rows import read_fitted_px, read_levels, rewrites, with_fitted_px
+from anchor_adapters.ultralytics.rows import are_turned, read_fitted_px, read_levels, rewrites, with_fitted_px
 from anchor_adapters.ultralytics.strides import head_strides_px
 from anchor_adapters.ultralytics.trainers import OLD_MAX_ASPECT, trainer_for
 from anchor_core import AnchorError, Detector, Family, Finding, FreePairs, Level, Pair, same_anchors
@@ -80,7 +80,15 @@ class Yolov5Config(Editable):
 
     def faults(self) -> list[Finding]:
         message = "this `anchors` has no effect, as a later one wins"
-        return [Finding("idle", f"{self.path}:{n}: {message}") for n in self._model.lines_of("anchors")[:-1]]
+        found = [Finding("idle", f"{self.path}:{n}: {message}") for n in self._model.lines_of("anchors")[:-1]]
+        if are_turned(self._model, self._strides_px):
+            message = (
+                f"{self._model.place('anchors')}: these rows run against the head's inputs. We turn them "
+                "round as today's YOLOv5 does, but 6.0, 6.1 and their forks also rescale them: "
+                "reverse the rows' order"
+            )
+            found.append(Finding("turned", message, is_fault=False, is_doubt=True, is_mended_by_edit=True))
+        return found
 
     def anchor_faults(self, anchors: Family) -> list[Finding]:
         message = (

@@ -11,7 +11,7 @@ import yaml
 
 from anchor_adapters.editing import spliced
 from anchor_adapters.editing.yaml_document import Document
-from anchor_core import Array, Level
+from anchor_core import Array, Level, Pair
 from anchor_core.anchors.levels import MAX_ANCHORS
 
 PLACEHOLDER_PX = 0.01  # for the zero among YOLOv5's placeholders
@@ -22,6 +22,18 @@ SIZE_PATTERN = re.compile(r"#[ \t]*anchor-plugin:[ \t]*fitted for imgsz[ \t=:]*(
 
 
 def read_levels(model: Document, strides_px: Sequence[float]) -> tuple[Level, ...]:
+    pairs = _read_pairs(model, strides_px)[:: -1 if are_turned(model, strides_px) else 1]
+    return tuple(sorted(map(Level, strides_px, pairs), key=lambda level: level.stride_px))
+
+
+def are_turned(model: Document, strides_px: Sequence[float]) -> bool:
+    """YOLOv5 turns the rows round when their sizes run against the strides."""
+    pairs = _read_pairs(model, strides_px)
+    growth = sum(map(math.prod, pairs[-1])) - sum(map(math.prod, pairs[0]))
+    return growth * (strides_px[-1] - strides_px[0]) < 0
+
+
+def _read_pairs(model: Document, strides_px: Sequence[float]) -> list[tuple[Pair, ...]]:
     rows = model.values.get("anchors")
     if isinstance(rows, int) and 0 < rows <= MAX_ANCHORS:
         rows = [[PLACEHOLDER_PX, *range(1, 2 * rows)]] * len(strides_px)
@@ -37,12 +49,7 @@ def read_levels(model: Document, strides_px: Sequence[float]) -> tuple[Level, ..
             raise model.error(
                 "anchors", f"every row needs the same number of w,h pairs, and {MAX_ANCHORS} in all at most"
             )
-    pairs = [tuple(zip(row[::2], row[1::2])) for row in rows]
-    # YOLOv5 turns the rows round when their sizes run against the strides.
-    growth = sum(map(math.prod, pairs[-1])) - sum(map(math.prod, pairs[0]))
-    if growth * (strides_px[-1] - strides_px[0]) < 0:
-        pairs.reverse()
-    return tuple(sorted(map(Level, strides_px, pairs), key=lambda level: level.stride_px))
+    return [tuple(zip(row[::2], row[1::2])) for row in rows]
 
 
 def buffer_levels(cells: Array, strides_px: Sequence[float]) -> tuple[Level, ...]:
