@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Union
@@ -132,6 +132,10 @@ class Model(ABC):
     def read_object(self, data: object, options: ReadOptions) -> list[Dataset]:
         """A dataset that the user's script holds."""
         raise BadOption(f"a {type(data).__name__} as data does not apply to {self.kind}: give a path")
+
+    def data_key(self) -> Hashable:
+        """Equal for models whose `read_data` gives the same. None if that is not known."""
+        return None
 
     def faults(self) -> list[Finding]:
         """Those that are particular to the framework, and show without data."""

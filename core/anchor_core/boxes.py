@@ -45,9 +45,15 @@ class Boxes:
         return Boxes(wh, centre, *indices, self.class_names, image_wh, dataset_index)
 
     def shuffled(self, most: int, per_class: int = 0) -> Boxes:
-        """Whole images, up to about `most` boxes, renumbered in an order that depends only on their boxes.
+        """Those that `chosen` gives, with their images renumbered in that order."""
+        index, box_rank = self.chosen(most, per_class)
+        return replace(self, image_index=box_rank).take(index)
+
+    def chosen(self, most: int, per_class: int = 0) -> tuple[Array, Array]:
+        """Whole images, up to about `most` boxes, in an order that depends only on their boxes.
 
         A class that this would leave with under `per_class` boxes gets more, from the next images.
+        Returns those boxes' numbers, and for every box its image's place in that order.
         """
         box_key = np.zeros(len(self), np.uint64)
         for shares in (*self.wh_share, *self.centre_share):
@@ -64,8 +70,7 @@ class Boxes:
         box_rank = rank[self.image_index]
         by_class = np.maximum(wanted, len(order) * per_class // np.bincount(self.class_index).clip(1))
         index = np.flatnonzero(box_rank < by_class[self.class_index])
-        index = index[np.argsort(box_rank[index] * 2.0**32 + box_key[index])]
-        return replace(self, image_index=box_rank).take(index)
+        return index[np.argsort(box_rank[index] * 2.0**32 + box_key[index])], box_rank
 
 
 def snap_shares(wh_share: Array) -> Array:

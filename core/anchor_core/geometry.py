@@ -67,3 +67,8 @@ def leaders(quality: Array, count: int) -> list[tuple[Array, Array]]:
         packed *= packed != tops[-1]
         tops.append(packed.max(axis=0))
     return [(top.view(np.float32), np.minimum(mask - (top & mask), len(quality) - 1)) for top in tops]
+
+
+def median(values: Array) -> float:
+    """The upper one. NumPy's own imports its masked arrays, which takes a tenth of a small run."""
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])

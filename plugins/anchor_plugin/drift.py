@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-import numpy as np
-
 from anchor_adapters.framework import Model
 from anchor_adapters.labels.dataset import Dataset
 from anchor_core import POLICY, AnchorError, Boxes, Resize
-from anchor_core.geometry import root_area
+from anchor_core.geometry import median, root_area
 from anchor_plugin.render import advice
 
 
@@ -32,4 +30,4 @@ def drift_notes(model: Model, datasets: Sequence[Dataset], trained: Boxes) -> It
 
 
 def _median_px(resize: Resize, boxes: Boxes) -> float:
-    return float(np.median(root_area(resize.plain_px(boxes))))
+    return median(root_area(resize.plain_px(boxes)))

@@ -73,10 +73,15 @@ def anchor_faults(model: Model, new: Family | None = None) -> list[Finding]:
     return [*found, *model.anchor_faults(anchors)]
 
 
-def training_data(models: list[Model], data: Any, include_ignored: bool = False) -> list[Dataset]:
-    """`data`, or else the last model's own. Images are opened only if a model needs their sizes."""
-    needs_sizes = any(not model.detector or model.detector.resize.needs_image_sizes for model in models)
-    options = ReadOptions(needs_sizes, include_ignored, Progress(), label_folders=models[-1].label_folders)
+def training_data(model: Model, data: Any, include_ignored: bool, recipe: Recipe) -> list[Dataset]:
+    """`data`, or else the model's own. Images are opened only if it needs their sizes."""
+    options = ReadOptions(
+        image_sizes=not model.detector or model.detector.resize.needs_image_sizes,
+        include_ignored=include_ignored,
+        progress=Progress(),
+        label_folders=model.label_folders,
+        samples_sizes=not recipe.is_textbook,  # which clusters every box
+    )
     if is_held_dataset(data):
-        return models[-1].read_object(data, options)
-    return read_datasets(as_paths(data), options) or models[-1].read_data(options)
+        return model.read_object(data, options)
+    return read_datasets(as_paths(data), options) or model.read_data(options)

@@ -42,7 +42,18 @@ def test_each_keyword_is_documented(function):
 def test_keywords_mirror_the_options(command):
     _, *arguments = COMMANDS[command]
     options = {flags[-1].lstrip("-").replace("-", "_") for flags, _ in arguments}
-    outputs = {"verbose", "json", "report", "plot", "worst_images", "as", "format", "files", "base", "exclude"}
+    outputs = {
+        "verbose",
+        "json",
+        "report",
+        "plot",
+        "worst_images",
+        "as",
+        "format",
+        "files",
+        "base",
+        "exclude",
+    }
     parameters = set(inspect.signature(getattr(anchor_plugin, command)).parameters)
     assert options - outputs == parameters - {"old", "new"}
 

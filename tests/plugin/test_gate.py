@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import anchor_plugin
+from anchor_adapters.darknet.data import DataFile
 from gating import BROKEN_CFG, BROKEN_RCNN, BROKEN_YAML, CFG, QUIET, RCNN, YAML, commit, failures
 from support import blob, git, module, put, put_coco
 
@@ -362,3 +363,17 @@ def test_a_dataset_class_is_not_imported(example, run):
     ran = run("review", "--base", "HEAD")
     assert ran.status == 0 and "only running its code would read its Mine: give the labels" in ran.said
     assert not Path("ran").exists()
+
+
+def test_configs_that_share_a_dataset_read_it_once(example, monkeypatch):
+    example("darknet")
+    cfg = Path("small.cfg").read_text()
+    for number in range(3):
+        put(f"{number}.cfg", cfg)
+    commit()
+    for number in range(3):
+        edit(f"{number}.cfg", "373,326", f"37{number},326")
+    reads, real = [], DataFile.read
+    monkeypatch.setattr(DataFile, "read", lambda *given: (reads.append(given), real(*given))[1])
+    assert [bool(review.new.fit) for review in anchor_plugin.review_since("HEAD")] == [True] * 3
+    assert len(reads) == 1

@@ -116,8 +116,13 @@ class DarknetConfig(Editable):
         self.detector: Detector = Detector(FreePairs(tuple(head.level for head in heads)), rule, resize_rule)
 
     def read_data(self, options: ReadOptions) -> list[Dataset]:
-        data = choose_dataset(self.path, ".data file", data_files_near(self.path), self._last.classes)
-        return [data.read(options)]
+        return [self._data_file().read(options)]
+
+    def data_key(self) -> Path:
+        return real(self._data_file().path)
+
+    def _data_file(self) -> DataFile:
+        return choose_dataset(self.path, ".data file", data_files_near(self.path), self._last.classes)
 
     def notes(self, datasets: Sequence[Dataset]) -> list[str]:
         notes = [fault.message for fault in self.faults() if not fault.is_doubt]

@@ -25,6 +25,7 @@ class ReadOptions:
     progress: Callable[[int, int], None] = lambda done, total: None
     runs_code: bool = True  # a dataset class that we do not know may be imported and built
     label_folders: LabelFolders | None = None  # where the trainer has its own order
+    samples_sizes: bool = False  # of a large dataset's images, only those that a verdict rests on are opened
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 from anchor_adapters.labels.dataset import Dataset
 from anchor_adapters.labels.images import any_image_size, image_sizes_px
 from anchor_core import Pair
+from anchor_core.geometry import median
 
 OPENED_IMAGES = 31
 
@@ -25,5 +26,5 @@ def typical_image_px(datasets: Sequence[Dataset]) -> Pair | None:
         wh_px = wh_px[:, wh_px[0] > 0]
     if not wh_px.size:
         return None
-    w, h = np.median(wh_px, axis=1).tolist()
+    w, h = map(median, wh_px)
     return w, h

@@ -19,7 +19,7 @@ from anchor_adapters.labels.formats.coco import NO_AREA
 from anchor_adapters.labels.lists import around
 from anchor_adapters.mmdet import version2
 from anchor_adapters.mmdet.anchor_free import AnchorFree, point_strides_px
-from anchor_adapters.mmdet.datasets import leaves, numbered, read_leaf
+from anchor_adapters.mmdet.datasets import class_count, leaves, numbered, read_leaf
 from anchor_adapters.mmdet.edit import Changes, appended, child_text, edits
 from anchor_adapters.mmdet.faults import config_faults
 from anchor_adapters.mmdet.head import Head
@@ -137,6 +137,9 @@ class MmdetConfig(Editable):
 
     def read_data(self, options: ReadOptions) -> list[Dataset]:
         return numbered(self.read_datasets(options))
+
+    def data_key(self) -> str:
+        return repr((self.data_settings, class_count(self.tree), self.path.absolute().parent))
 
     def read_datasets(self, options: ReadOptions) -> list[Dataset]:
         """For any config's use, so with no tie to this one's pipelines."""

@@ -69,10 +69,10 @@ def read_leaf(leaf: Tree, config_path: Path, config: Tree, options: ReadOptions)
             f"its training annotations {written} do not exist: correct the path, or give --data"
         )
 
-    stock_classes, class_count = {**COCO_STYLE, **VOC_STYLE}[name], _class_count(config)
+    stock_classes, count = {**COCO_STYLE, **VOC_STYLE}[name], class_count(config)
     # 2.x insists that the counts agree, so its users have edited the list in its source.
-    is_edited = WRITTEN in leaf and not leaf["metainfo"] and stock_classes and class_count
-    is_edited = is_edited and class_count != len(stock_classes or ())
+    is_edited = WRITTEN in leaf and not leaf["metainfo"] and stock_classes and count
+    is_edited = is_edited and count != len(stock_classes or ())
     classes = _classes(leaf, None if is_edited else stock_classes, home)
     setting = "classes=(...)" if WRITTEN in leaf else "metainfo=dict(classes=(...))"
     filters = leaf.get("filter_cfg") or {}
@@ -89,15 +89,15 @@ def read_leaf(leaf: Tree, config_path: Path, config: Tree, options: ReadOptions)
             f"but {dataset.source} has {_some(dataset.boxes.class_names)}: "
             f"set `{setting}` in the training dataset"
         )
-    if is_edited and class_count not in (len(dataset.boxes.class_names), len(dataset.boxes.class_counts())):
+    if is_edited and count not in (len(dataset.boxes.class_names), len(dataset.boxes.class_counts())):
         raise AnchorError(
-            f"its model has {class_count} classes, but {dataset.source} has "
+            f"its model has {count} classes, but {dataset.source} has "
             f"{_some(dataset.boxes.class_names)}: set `{setting}` in the training dataset"
         )
     return _filtered(dataset, min_box_px, filters.get("min_size") or 0)
 
 
-def _class_count(config: Tree) -> int | None:
+def class_count(config: Tree) -> int | None:
     heads = [node for path, node in walk(config.get("model")) if "bbox_head" in path]
     return next((head["num_classes"] for head in heads if "num_classes" in head), None)
 

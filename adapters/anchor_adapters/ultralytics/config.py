@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from anchor_adapters.editing.yaml_document import Document
+from anchor_adapters.files import real
 from anchor_adapters.framework import DEFAULT_IMGSZ, Editable
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.ultralytics.dataset import YOLOV5_MISREAD, find_dataset
@@ -61,6 +62,9 @@ class Yolov5Config(Editable):
 
     def read_data(self, options: ReadOptions) -> list[Dataset]:
         return [find_dataset(self.path, self._model.values.get("nc", 0)).read(options)]
+
+    def data_key(self) -> Path:
+        return real(find_dataset(self.path, self._model.values.get("nc", 0)).path)
 
     def notes(self, datasets: Sequence[Dataset]) -> list[str]:
         notes = [*self._notes, *self._trainer.notes(datasets)]

@@ -28,9 +28,7 @@ class Sample:
     @classmethod
     def of(cls, all_boxes: Boxes) -> Sample:
         totals = np.bincount(all_boxes.class_index)
-        boxes = all_boxes.shuffled(
-            POLICY.sample_boxes, POLICY.sampled_per_class(int(np.count_nonzero(totals)))
-        )
+        boxes = all_boxes.shuffled(*sample_size(all_boxes))
         stands_for = totals[boxes.class_index] / np.bincount(boxes.class_index)[boxes.class_index]
         scene_index = find_scenes(boxes)
         copies = np.bincount(scene_index, np.diff(boxes.image_index, prepend=-1) != 0)
@@ -53,6 +51,13 @@ class Sample:
             return 1.0
         by_scene = np.bincount(scene_index, weights * (values - self.mean(values, source))) / weights.sum()
         return float(np.sqrt(np.square(by_scene).sum() * scenes / (scenes - 1)))
+
+
+def sample_size(boxes: Boxes) -> tuple[int, int]:
+    """How many boxes in all, and of each class."""
+    return POLICY.sample_boxes, POLICY.sampled_per_class(
+        int(np.count_nonzero(np.bincount(boxes.class_index)))
+    )
 
 
 def _capped(weights: Array, scene_index: Array) -> Array:

@@ -262,7 +262,7 @@ def _judge(model: Model, keywords: Mapping[str, Any]) -> Verdict | Advice:
         require_recipe(recipe, model.anchors)
     else:
         refuse_idle(recipe, (), model.kind)
-    datasets = training_data([model], keywords["data"], keywords["include_ignored"])
+    datasets = training_data(model, keywords["data"], keywords["include_ignored"], recipe)
     return judge(model, datasets, recipe, force=keywords["force"])
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from anchor_adapters.checkpoints import HALF_PRECISION
@@ -31,6 +31,7 @@ class Data:
     paths: Sequence[Path] = ()
     runs_code: bool = True
     is_edited: bool = False  # its spec changed with the config
+    known: dict[Hashable, list[Dataset]] = field(default_factory=dict)  # shared by a branch's configs
 
     def read(self, version: Opened, other: Opened) -> list[Dataset]:
         """The version's, with the images' sizes if either needs them."""
@@ -38,10 +39,16 @@ class Data:
         known = _judgeable(other)
         detectors = [version.model.detector, known.detector if known else None]
         needs_sizes = any(each.resize.needs_image_sizes for each in detectors if each)
-        options = ReadOptions(needs_sizes, progress=Progress(), runs_code=self.runs_code)
-        options = replace(options, label_folders=version.model.label_folders)
+        folders = version.model.label_folders
+        options = ReadOptions(needs_sizes, False, Progress(), self.runs_code, folders, samples_sizes=True)
+        source = None if version.texts else tuple(self.paths) or version.model.data_key()
+        key = source and (source, needs_sizes, folders)
         with standing_in(version.texts):
-            datasets = read_datasets(self.paths, options) or version.model.read_data(options)
+            datasets = (
+                self.known.get(key) or read_datasets(self.paths, options) or version.model.read_data(options)
+            )
+        if key:
+            self.known[key] = datasets
         for dataset in datasets:
             dataset.require_sound()
         return datasets

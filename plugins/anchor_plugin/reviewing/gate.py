@@ -24,7 +24,7 @@ from anchor_plugin.reviewing.versions import Opened, Version, open_both
 
 class Gate:
     def __init__(self, base: str, settings: Settings, data: Sequence[Path], *, pre_commit: bool) -> None:
-        self._settings, self._data, self._pre_commit = settings, data, pre_commit
+        self._settings, self._data, self._pre_commit = settings, Data(data, runs_code=False), pre_commit
         self._changes = Changes(base, with_untracked=not pre_commit)
         self._finder = Finder(self._changes, settings, data)
 
@@ -66,9 +66,7 @@ class Gate:
         if isinstance(new.error, UnknownAnchors):
             return _unread(path, str(new.error))
         old = Opened() if isinstance(old.error, NotAConfig) else old
-        return compare(
-            str(path), old, new, Data(self._data, runs_code=False, is_edited=config.has_other_data)
-        )
+        return compare(str(path), old, new, replace(self._data, is_edited=config.has_other_data))
 
     def _version(self, path: Path, texts: Texts) -> Version:
         with standing_in(texts):

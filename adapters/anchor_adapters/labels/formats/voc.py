@@ -8,6 +8,7 @@ import threading
 from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -18,6 +19,7 @@ from anchor_adapters.labels.dataset import Batch, Dataset, ReadOptions, Reason, 
 from anchor_adapters.labels.folders import Folder, is_mostly_xml, stem, unread_notes
 from anchor_adapters.labels.images import IMAGE_SUFFIXES, image_sizes_px
 from anchor_adapters.labels.rows import IGNORED, OTHER_CLASS, Rows, as_number
+from anchor_core import Array
 
 BAD_FILE = Reason("missing, or not VOC XML", "restore the file, or mend its XML")
 DECLARED_ENCODING = re.compile(rb"<\?xml[^>]*encoding\s*=\s*[\"']([\w.-]+)")
@@ -63,6 +65,7 @@ def read_voc(
 def _read_batch(files: Sequence[str], include_ignored: bool, classes: Collection[str] | None) -> Batch:
     skipped = Tallies()
     names: dict[str, int] = {}
+    corners: list[str | None] = []
     sizes_px, found = [], []
     for path in files:
         root = _parse(path)
@@ -72,14 +75,13 @@ def _read_batch(files: Sequence[str], include_ignored: bool, classes: Collection
             continue
         for number, item in enumerate(root.findall("object")):  # not `iter`: parts have boxes too
             box = item.find("bndbox")
-            corners = [np.nan] * 4 if box is None else [_number(box, corner) for corner in CORNERS]
+            corners += [None] * 4 if box is None else map(box.findtext, CORNERS)
             label = names.setdefault(item.findtext("name", "").strip(), len(names))
             difficult = item.findtext("difficult", "").strip().lower() in FLAG_SET
-            found.append((len(sizes_px), number, label, difficult, *corners))
+            found.append((len(sizes_px), number, label, difficult))
         sizes_px.append(_size_px(root, path))
 
-    table = np.array(found, float).reshape(-1, 8).T
-    image_index, object_index, class_index, flagged = table[:4].astype(np.intp)
+    image_index, object_index, class_index, flagged = np.array(found, np.intp).reshape(-1, 4).T
     image_wh_px = np.array(sizes_px).reshape(-1, 2).T
 
     def place(row: int) -> str:
@@ -91,7 +93,7 @@ def _read_batch(files: Sequence[str], include_ignored: bool, classes: Collection
     faults = [] if include_ignored else [(IGNORED, flagged > 0)]
     if classes is not None:
         faults.insert(0, (OTHER_CLASS, np.array([name not in classes for name in names], bool)[class_index]))
-    rows = Rows.from_pixels(table[4:], image_index, class_index, image_wh_px, place)
+    rows = Rows.from_pixels(_numbers(corners).reshape(-1, 4).T, image_index, class_index, image_wh_px, place)
     return Batch(rows.checked(list(names), skipped, faults), len(files), skipped)
 
 
@@ -106,14 +108,21 @@ def _parse(path: str) -> ElementTree.Element | None:
     return root if root.tag.lower() == "annotation" else None
 
 
-def _number(parent: ElementTree.Element, tag: str) -> float:
-    return as_number(parent.findtext(tag, "").replace(",", "."))
+def _number(text: str | None) -> float:
+    return as_number((text or "").replace(",", "."))
+
+
+def _numbers(texts: Sequence[Any]) -> Array:
+    try:
+        return np.fromiter(map(float, texts), float, len(texts))
+    except (TypeError, ValueError):
+        return np.array(list(map(_number, texts)))
 
 
 def _size_px(root: ElementTree.Element, path: str) -> tuple[float, float]:
     size = root.find("size")
     if size is not None:
-        width, height = _number(size, "width"), _number(size, "height")
+        width, height = _number(size.findtext("width")), _number(size.findtext("height"))
         if width > 0 and height > 0:
             return width, height
     with SIZING_TURN:

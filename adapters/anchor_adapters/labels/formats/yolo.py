@@ -21,9 +21,11 @@ from anchor_adapters.labels.foreign import foreign_format
 from anchor_adapters.labels.images import any_image_size, image_sizes_px, is_image
 from anchor_adapters.labels.lists import LabelFinder, label_folders, read_image_list
 from anchor_adapters.labels.rows import Rows, as_number
+from anchor_adapters.labels.sampled import with_sampled_sizes
 from anchor_core import Array, Boxes
 
 MAX_CLASSES = 100_000
+MANY_IMAGES = 20_000  # opening fewer takes too little time to be worth an estimate
 PIXEL_THRESHOLD = 1.5  # shares a little over 1 are sloppy; beyond this they are in other units
 
 BAD_ROW = Reason(
@@ -91,6 +93,12 @@ def read_yolo(
     keypoints: bool = False,
 ) -> Dataset:
     """Read each image's label file. With `keypoints`, long rows are a box and its points, not a polygon."""
+    if options.image_sizes and options.samples_sizes and len(images) > MANY_IMAGES:
+        unsized = read_yolo(
+            source, images, replace(options, image_sizes=False), class_names, keypoints=keypoints
+        )
+        if sampled := with_sampled_sizes(unsized, images, options):
+            return sampled
     read = partial(
         _read_batch, image_sizes=options.image_sizes, keypoints=keypoints, folders=options.label_folders
     )
