@@ -82,7 +82,7 @@ def read_family(generator: Description) -> Family:
         rows = arguments["aspect_ratios"]
         if len(rows) != levels:
             raise AnchorError(f"`aspect_ratios` has {len(rows)} lists for {levels} levels: give one for each")
-        ratios = tuple(positive("aspect_ratios", row) if row else () for row in rows)
+        ratios = tuple(positive("aspect_ratios", row) if len(row) else () for row in rows)
         shares, (w, h) = positive("scales", arguments["scales"]), positive("size", generator["input"])
         return DefaultBoxes(strides_px, shares[: levels + 1], ratios, (w, h), arguments["clip"])
     sizes_px, ratios = (per_level(key, arguments[key], levels) for key in ARGUMENTS["AnchorGenerator"])
@@ -132,6 +132,6 @@ def recorded(data: bytes) -> Description:
         if set(generator["arguments"]) != set(ARGUMENTS[generator["type"]]):
             raise AnchorError(DAMAGED)
         read_family(generator).levels  # noqa: B018
-    except (AnchorError, LookupError, TypeError, ValueError) as error:
+    except (AnchorError, LookupError, TypeError, ValueError, ArithmeticError) as error:
         raise AnchorError(DAMAGED) from error
     return generator
