@@ -31,6 +31,10 @@ class AskedSize:
         w, h = self.resize.input_wh_px
         return f"{own}; here all scaled to {w:g}x{h:g} (--imgsz)" if self.is_other else own
 
+    def comment(self, model: Model) -> str:
+        """A line of Python to go above anchors that were fitted at another size."""
+        return f"# {model.how_to_resize(self.resize.input_wh_px)}.\n" if self.is_other else ""
+
     def require_own(self, model: Model) -> None:
         if self.is_other:
             how = model.how_to_resize(self.resize.input_wh_px)

@@ -52,6 +52,10 @@ def stand_in(path: Path, texts: Texts | None = None) -> str | None:
     return texts.get(name if name in texts or not os.path.islink(name) else real(name))
 
 
+def is_there(path: Path) -> bool:
+    return os.path.isfile(path) or stand_in(path) is not None
+
+
 def peek(path: Path) -> str:
     """Enough of any file to tell whether it is a config, even one that is too large."""
     if (text := stand_in(path)) is not None:

@@ -155,6 +155,7 @@ class Editable(Model):
 
     text: str
     inherits = False  # an edit made elsewhere is a child of this config, not a copy
+    is_stock = False  # it is the framework's own, wherever that is installed
 
     @abstractmethod
     def edit(self, anchors: Family, elsewhere: Path | None = None) -> str:

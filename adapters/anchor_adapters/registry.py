@@ -40,6 +40,7 @@ FRAMEWORKS = [
     ),
     Entry("anchor_adapters.mmdet.framework:Mmdet", (".py",), (".py",)),
     Entry("anchor_adapters.torchvision.framework:Torchvision", (), prefix="torchvision:"),
+    Entry("anchor_adapters.detectron2.framework:Detectron2", (".yaml", ".yml", ".py"), prefix="detectron2:"),
 ]
 BACKUP_SUFFIX = re.compile(r"(\.(bak|orig|old)\d*|~)$", re.IGNORECASE)
 

@@ -1,12 +1,17 @@
 """Running other people's code: a config, a transform or a dataset."""
 
+from __future__ import annotations
+
 import random
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 
 import numpy as np
+
+from anchor_core.errors import NotAConfig
 
 
 @contextmanager
@@ -35,3 +40,11 @@ def seeded() -> Iterator[None]:
 
 def one_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {' '.join(str(getattr(error, 'msg', None) or error).split()):.200}"
+
+
+def refuse_line(path: Path, program_line: int | None) -> None:
+    if program_line:
+        raise NotAConfig(
+            f"{path}:{program_line}: this line is a program's, so the file was not run: "
+            "give a config, or move the line to your training script"
+        )

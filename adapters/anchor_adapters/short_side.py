@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from anchor_adapters.values import MAX_VALUE
 from anchor_core import Pair, Resize
 from anchor_core.sizing.resize import Scale, Step
 
@@ -25,7 +26,8 @@ def describe(scale: Scale) -> str:
     if scale.mode != "keep-ratio":
         return f"{'stretched to' if scale.mode == 'stretch' else 'fitted into'} {high[0]:g}x{high[1]:g}"
     sides = f"{high[1]:g}" if low == high else f"{low[1]:g} to {high[1]:g}"
-    return f"resized to a short side of {sides}, and a long side of at most {high[0]:g}"
+    cap = f", and a long side of at most {high[0]:g}" if high[0] < MAX_VALUE else ""
+    return f"resized to a short side of {sides}{cap}"
 
 
 def sides_at(scale: Scale, wh_px: Pair) -> tuple[tuple[int, ...], int]:

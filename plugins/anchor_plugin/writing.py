@@ -48,7 +48,7 @@ class Destination:
     def write(self, edit: Edit, data: Sequence[Path] = (), *, in_place: bool = False) -> Written:
         """`in_place` sets the guard for weights aside."""
         config, target, old, weights = self._config, self._path, self._old, None
-        is_fixed = self._is_own and is_installed(config.path)
+        is_fixed = self._is_own and (config.is_stock or is_installed(config.path))
         if self._is_own and not (in_place or is_fixed):
             weights = _weights(config, [config.path, target], data)
         if is_fixed or weights:

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+import warnings
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any, Union
 
 from anchor_adapters.files import to_bytes
 
 KeyPath = tuple[Union[str, int], ...]
+# What a config may call for its effect: these change a value, or only speak.
+HARMLESS_CALLS = set("print warn update merge setdefault pop append extend insert sort reverse clear".split())
+SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class Source:
         code = self.data.removeprefix("\ufeff".encode())
         lengths = map(len, code.splitlines(True))
         self._line_starts = list(accumulate(lengths, initial=len(self.data) - len(code)))
-        self.body = ast.parse(code).body
+        self.body = ast.parse(text.removeprefix("\ufeff").encode("utf-8", "replace").decode()).body
 
     def span(self, node: ast.expr | ast.keyword) -> tuple[int, int]:
         start, last = (self._line_starts[(line or 0) - 1] for line in (node.lineno, node.end_lineno))
@@ -89,9 +94,52 @@ class Source:
         )
 
 
+@lru_cache(maxsize=256)
+def parsed(text: str) -> ast.Module | None:
+    """None if it does not parse, and then no framework runs any of it."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of other people's escapes
+            return ast.parse(text.lstrip("\ufeff"))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def outer_nodes(module: ast.Module) -> Iterator[ast.AST]:
+    """Those outside functions and classes."""
+    queue: list[ast.AST] = [module]
+    while queue:
+        yield (node := queue.pop())
+        if not isinstance(node, SCOPES):
+            queue += ast.iter_child_nodes(node)
+
+
+def values_of(module: ast.Module, name: str) -> Iterator[ast.expr]:
+    """All that is assigned to the name outside functions and classes."""
+    for node in outer_nodes(module):
+        if isinstance(node, (ast.Assign, ast.AnnAssign)):
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            if node.value and any(getattr(target, "id", "") == name for target in targets):
+                yield node.value
+
+
+def called_name(node: ast.expr) -> str:
+    return str(getattr(node.func, "id", getattr(node.func, "attr", ""))) if isinstance(node, ast.Call) else ""
+
+
+def is_effect(line: ast.Expr, harmless: Collection[str]) -> bool:
+    """A call that is made for what it does."""
+    return isinstance(line.value, ast.Call) and called_name(line.value) not in harmless
+
+
 def is_dict(node: ast.expr) -> bool:
-    name = getattr(node.func, "id", getattr(node.func, "attr", "")) if isinstance(node, ast.Call) else ""
-    return isinstance(node, ast.Dict) or name in ("dict", "ConfigDict", "update", "merge")
+    """`L(Class)(key=value)` is LazyConfig's way to write one."""
+    is_lazy = isinstance(node, ast.Call) and called_name(node.func) in ("L", "LazyCall")
+    return (
+        is_lazy
+        or isinstance(node, ast.Dict)
+        or called_name(node) in ("dict", "ConfigDict", "update", "merge")
+    )
 
 
 def children(node: ast.expr) -> dict[object, ast.expr]:

@@ -15,13 +15,15 @@ MAX_NODES = 200_000  # with aliases counted each time they are used
 
 
 class Document:
-    def __init__(self, path: Path, text: str | None = None) -> None:
+    def __init__(
+        self, path: Path, text: str | None = None, loader: type[yaml.SafeLoader] = yaml.SafeLoader
+    ) -> None:
         self.path, self.text = path, read_config(path) if text is None else text
         try:
             # Bytes that are not UTF-8 can be in comments. One character stands for each, so places hold.
             self.clean_text = self.text.encode("utf-8", "replace").decode()
-            loader = yaml.SafeLoader(self.clean_text)
-            root = loader.get_single_node()
+            reader = loader(self.clean_text)
+            root = reader.get_single_node()
             if not isinstance(root, yaml.MappingNode):
                 raise AnchorError(f"{path}: expected YAML with `key: value` lines")
             if _size(root, {}) > MAX_NODES:
@@ -30,13 +32,13 @@ class Document:
                 )
             self.entries = {k.value: (k, value) for k, value in root.value if isinstance(k, yaml.ScalarNode)}
             self._keys = [key for key, _ in root.value]
-            self.values: dict[Any, Any] = loader.construct_mapping(root, deep=True)
+            self.values: dict[Any, Any] = reader.construct_mapping(root, deep=True)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise AnchorError(
                 f"{path}:{line}: not valid YAML ({error.problem}): mend it there or just above"
             ) from error
-        except (yaml.YAMLError, ValueError, RecursionError) as error:
+        except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:
             raise AnchorError(f"{path}: not valid YAML, or nested too deeply ({error!s:.60})") from error
 
     def place(self, key: str) -> str:
@@ -60,6 +62,14 @@ class Document:
         if not low <= value <= high:
             raise self.error(key, f"`{key}` must be a number from {low:g} to {high:g}")
         return value
+
+
+def events(text: str) -> list[str]:
+    """What is left without comments and layout. Nothing, if it is not YAML."""
+    try:
+        return list(map(repr, yaml.parse(text.encode("utf-8", "replace"), yaml.SafeLoader)))
+    except yaml.YAMLError:
+        return []
 
 
 def _size(node: yaml.Node, known: dict[int, int]) -> int:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from anchor_adapters.checkpoints import Checkpoint
-from anchor_adapters.editing.python_source import plain_value
+from anchor_adapters.editing.python_source import parsed, plain_value
 from anchor_adapters.files import Texts, read_config
 from anchor_adapters.framework import Framework, Model, Settings, SeveralGenerators, Trained
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
@@ -16,7 +16,7 @@ from anchor_adapters.mmdet.config import MmdetConfig
 from anchor_adapters.mmdet.generators import read_family
 from anchor_adapters.mmdet.head import SQUARE_KEY, Head
 from anchor_adapters.mmdet.loading import stock_config
-from anchor_adapters.mmdet.recognising import is_config, lineage, parsed
+from anchor_adapters.mmdet.recognising import is_config, lineage
 from anchor_adapters.mmdet.tree import ConfigSource
 from anchor_adapters.records import RECORD_KEY, decode_record
 from anchor_core import AnchorError
@@ -25,7 +25,7 @@ from anchor_core.errors import NotAConfig
 
 class Mmdet(Framework):
     def recognises(self, path: Path, text: str) -> bool:
-        return is_config(text)
+        return "LazyCall" not in text and is_config(text)  # Detectron2 can wrap such a model
 
     def open(self, path: Path, text: str, settings: Settings, texts: Texts) -> Model:
         _require_config(path, text, "model")

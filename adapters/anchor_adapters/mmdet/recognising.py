@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import ast
-import os
 import re
-import warnings
-from collections.abc import Iterator
-from functools import lru_cache
 from pathlib import Path
 
-from anchor_adapters.editing.python_source import children, is_dict, plain_value
-from anchor_adapters.files import legible, peek, stand_in, whole_paths
-from anchor_core.errors import NotAConfig
+from anchor_adapters.editing.python_source import (
+    HARMLESS_CALLS,
+    children,
+    is_dict,
+    is_effect,
+    parsed,
+    plain_value,
+    values_of,
+)
+from anchor_adapters.files import is_there, legible, peek, whole_paths
+from anchor_adapters.running import refuse_line
 
 # Asked of every file in a repository. A pattern that starts with a literal is many times quicker.
 INHERITS = re.compile(r"_base((?<!\w_base)_\s*=|(?<=\bread_base)\()")
@@ -21,20 +25,6 @@ GENERATOR_KEY = re.compile(r"""(anchor|prior)_generator\b["'\]]*\s*[=:.\[]""")
 OWN_FOLDER = re.compile(r"\{\{\s*fileDirname\s*\}\}")
 # OpenMMLab's packages that have no detectors of their own.
 OTHER_PACKAGES = set("mmaction mmagic mmcls mmedit mmflow mmgen mmpose mmpretrain mmseg mmselfsup".split())
-# What a config may call for its effect: these change a value, or only speak.
-HARMLESS_CALLS = set("print warn update merge setdefault pop append extend insert sort reverse clear".split())
-SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-
-
-@lru_cache(maxsize=256)
-def parsed(text: str) -> ast.Module | None:
-    """As mmengine will parse it. What does not parse, it refuses before running any of it."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # of other people's escapes
-            return ast.parse(text.lstrip("\ufeff"))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
 
 
 def is_config(text: str, key: str = "model") -> bool:
@@ -45,7 +35,7 @@ def is_config(text: str, key: str = "model") -> bool:
         return bool(CONFIG_LINE.search(text))
     if _bases(module):
         return True
-    values = list(_values(module, key))
+    values = list(values_of(module, key))
     has_types = any("type" in children(node) for node in ast.walk(module) if isinstance(node, ast.expr))
     if not (values and has_types):
         return False
@@ -55,11 +45,7 @@ def is_config(text: str, key: str = "model") -> bool:
 
 def refuse_program(path: Path, text: str) -> None:
     module = parsed(text)
-    if module and (line := _program_line(module)):
-        raise NotAConfig(
-            f"{path}:{line}: this line is a program's, so the file was not run: "
-            "give a config, or move the line to your training script"
-        )
+    refuse_line(path, _program_line(module) if module else None)
 
 
 def _program_line(module: ast.Module) -> int | None:
@@ -68,30 +54,15 @@ def _program_line(module: ast.Module) -> int | None:
     lines = [node.lineno for node in nodes if isinstance(node, ast.Constant) and node.value == "__main__"]
     harmless = HARMLESS_CALLS | {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
     for node in () if _bases(module) else nodes:
-        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
-            called = node.value.func
-            if getattr(called, "attr", getattr(called, "id", "")) not in harmless:
-                lines.append(node.lineno)
+        if isinstance(node, ast.Expr) and is_effect(node, harmless):
+            lines.append(node.lineno)
     return min(lines, default=None)
-
-
-def _values(module: ast.Module, name: str) -> Iterator[ast.expr]:
-    """All that is assigned to the name outside functions and classes."""
-    queue: list[ast.AST] = [module]
-    while queue:
-        node = queue.pop()
-        if isinstance(node, (ast.Assign, ast.AnnAssign)):
-            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            if node.value and any(getattr(target, "id", "") == name for target in targets):
-                yield node.value
-        elif not isinstance(node, SCOPES):
-            queue += ast.iter_child_nodes(node)
 
 
 def _bases(module: ast.Module) -> list[str | None]:
     """As `_base_` names them. None for one that only running would tell."""
     names: list[str | None] = []
-    for value in map(plain_value, _values(module, "_base_")):
+    for value in map(plain_value, values_of(module, "_base_")):
         names += [n if isinstance(n, str) else None for n in (value if isinstance(value, list) else [value])]
     blocks = [b for b in module.body if isinstance(b, ast.With) and "read_base" in ast.dump(b.items[0])]
     for line in (line for block in blocks for line in block.body):
@@ -109,7 +80,7 @@ def lineage(path: Path) -> tuple[set[Path], bool]:
         if (names := whole_paths(file)) <= files:
             continue
         files |= names
-        if not os.path.isfile(file) and stand_in(file) is None:
+        if not is_there(file):
             may_have_anchors = True
             continue
         text = legible(peek(file))

@@ -118,9 +118,8 @@ class Anchored(Built, Scripted):
     def code_for(self, anchors: Family) -> str:
         generator = described(self._generator, anchors)
         owner = "model" if self._owner is self._module else "model.rpn"
-        size = f"# {self.how_to_resize(self._resize.input_wh_px)}.\n" * self._size.is_other
         return (
-            f"from {STOCK_MODULE} import {generator['type']}\n\n{size}"
+            f"from {STOCK_MODULE} import {generator['type']}\n\n{self._size.comment(self)}"
             "# After building the model, both to train and to predict.\n"
             f"{owner}.anchor_generator = {call_text(generator)}\n"
         )

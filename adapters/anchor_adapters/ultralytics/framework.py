@@ -9,10 +9,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-import yaml
 
 from anchor_adapters.checkpoints import FOREIGN_CONTENT, HALF_PRECISION, Checkpoint
-from anchor_adapters.editing.yaml_document import Document
+from anchor_adapters.editing.yaml_document import Document, events
 from anchor_adapters.files import Texts, checked_config, read_config, whole_paths
 from anchor_adapters.framework import DEFAULT_IMGSZ, Framework, Model, Settings, Trained, UnknownAnchors
 from anchor_adapters.labels.dataset import Dataset, ReadOptions
@@ -55,11 +54,7 @@ class Ultralytics(Framework):
 
     def meaning(self, text: str) -> object:
         """The comment with the input size is a setting."""
-        try:
-            values: object = list(map(repr, yaml.parse(text.encode("utf-8", "replace"), yaml.SafeLoader)))
-        except yaml.YAMLError:
-            values = super().meaning(text)
-        return values, SIZE_PATTERN.findall(text)
+        return events(text) or super().meaning(text), SIZE_PATTERN.findall(text)
 
     def needed(self, path: Path, text: str, settings: Settings) -> Settings:
         """Strides are for layers that we do not know."""

@@ -94,8 +94,8 @@ def check(
     """Keep or change, and why. Writes nothing. An anchor-free model gets `Advice` on its input size.
 
     Args:
-        config: A Darknet cfg, an MMDetection config, or a Detectron2 config, or a model YAML. Or the name of
-            a stock one, a built torchvision model, or a Detectron2 `cfg`.
+        config: A Darknet, MMDetection or Detectron2 config, a model YAML, or the name of a stock one.
+            Or a built torchvision model, or a Detectron2 `cfg`.
         data: Datasets to pool, in place of the config's own. For torchvision, also a torch `Dataset`.
         force: Take the best fit even when the verdict is keep.
         k: Another total number of width,height pairs.
@@ -109,10 +109,10 @@ def check(
         imgsz: The input size to judge at, as the long side or as (width, height). The default is the
             config's own. For a model YAML that is the size in its comment, or else 640.
         hyp: Model YAML: YOLOv5's hyperparameter file.
-        strides: Model YAML or cfg: the heads' strides, where it has layers that we do not know.
+        strides: The heads' strides, where the model has layers or a backbone that we do not know.
         generator: MMDetection: which of several anchor generators, by its key or a part of that.
-        cfg_options: MMDetection: "key=value" overrides, as in tools/train.py.
-        skip_transform: MMDetection: transforms that leave box sizes alone.
+        cfg_options: MMDetection, Detectron2: "key=value" overrides, as in training.
+        skip_transform: MMDetection, Detectron2: transforms that leave box sizes alone.
     """
     keywords = locals()
     return _judge(_open(keywords).for_advice(), keywords)

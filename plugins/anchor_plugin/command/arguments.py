@@ -12,7 +12,9 @@ from anchor_plugin import __version__
 from anchor_plugin.options import CHOICES
 
 DATA_HELP = "a .data file, dataset YAML, image list, COCO JSON, MMDetection config, or VOC or YOLO folder"
-CONFIG_HELP = "a Darknet .cfg, an MMDetection .py, or a model YAML or its stock name"
+CONFIG_HELP = (
+    "a Darknet, MMDetection or Detectron2 config, a model YAML or its stock name, or torchvision:BUILDER"
+)
 EXAMPLES = {
     "check": "yolov5s.yaml --data data.yaml --imgsz 640",
     "diff": "yolov3.cfg --data obj.data",
@@ -78,16 +80,21 @@ _strides = partial(_one, "--strides", type=_integers, metavar="N,N,...")
 JSON = _switch("--json", help="print one JSON object")
 FORCE = _switch("--force", help="take the best fit even when the verdict is keep")
 RESOLVING = (
-    _strides(help="model YAML or cfg: for layers that we do not know"),
+    _strides(help="for layers or backbones that we do not know"),
     _one("--generator", metavar="KEY", help="MMDetection: which of several anchor generators"),
-    _one("--cfg-options", nargs="+", metavar="KEY=VALUE", help="MMDetection: as in tools/train.py"),
+    _one("--cfg-options", nargs="+", metavar="KEY=VALUE", help="MMDetection, Detectron2: as in training"),
 )
 CONTEXT = (
     _one("--data", action="append", help=f"{DATA_HELP}; repeat to pool (default: the config's own)"),
     _one("--resize", choices=("letterbox", "stretch"), help="Darknet: pjreddie's fork letterboxes"),
     _one("--imgsz", type=_size, metavar="N|WxH", help="the input size (default: the config's, or 640)"),
     _one("--hyp", metavar="FILE", help="model YAML: YOLOv5's hyperparameter file"),
-    _one("--skip-transform", action="append", metavar="NAME", help="MMDetection: it leaves box sizes alone"),
+    _one(
+        "--skip-transform",
+        action="append",
+        metavar="NAME",
+        help="MMDetection, Detectron2: it leaves box sizes alone",
+    ),
     *RESOLVING,
 )
 FITTING = (

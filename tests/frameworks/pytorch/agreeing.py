@@ -1,13 +1,26 @@
 """What the comparisons with torchvision and with Detectron2 share."""
 
+from contextlib import contextmanager
+
 import numpy as np
+import pytest
 
 from anchor_core.matching.rule import Miss
-from support import put_coco, table
+from support import module, put_coco, table
 
 PLACEMENTS, TILE_PX = 20_000, 64
 # Their fits are tiny, very thin, or both.
 AWKWARD_PX = {"specks": (5, 5), "wires": (200, 3), "poles": (3, 200), "dashes": (30, 2)}
+
+
+@contextmanager
+def unfilled():
+    """Drawing random weights takes most of the time to build a model, and anchors need none."""
+    init = module("torch.nn.init")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("kaiming_normal_", "kaiming_uniform_", "xavier_uniform_", "normal_"):
+            patch.setattr(init, name, lambda tensor, *_, **__: init.zeros_(tensor))
+        yield
 
 
 def shapes_px(corners_px):

@@ -56,11 +56,9 @@ def test_no_pixel_is_left_without_an_anchor(kind, name):
         assert not bare_pixels(anchors, input_wh_px) and shapes_px(anchors).min() > 0
 
 
-@pytest.mark.parametrize("is_patched", [False, True])
-@pytest.mark.parametrize("name", ["coco_val2017", "sroie_text"])
 @pytest.mark.parametrize("builder", [BUILDERS[0], "retinanet_resnet50_fpn", "ssd300_vgg16"])
-def test_match_statistics(builder, name, is_patched):
-    torch, rows, model = module("torch"), real_boxes(name), stock(builder)
+def test_match_statistics(builder, table_name, is_patched):
+    torch, rows, model = module("torch"), real_boxes(table_name), stock(builder)
     wh_px = rows[:, 2:] / rows[:, :2] * (640, 480)
     if is_patched:
         anchor_plugin.patch(model, data=put_coco("a.json", wh_px), force=True)

@@ -1,5 +1,6 @@
 """Small torchvision detectors, and asking them what they do."""
 
+from frameworks.pytorch.agreeing import unfilled
 from support import module
 
 BUILDERS = [
@@ -16,7 +17,8 @@ def detection():
 
 
 def stock(builder):
-    return getattr(detection(), builder)(weights=None, weights_backbone=None)
+    with unfilled():
+        return getattr(detection(), builder)(weights=None, weights_backbone=None)
 
 
 def small(kind, **options):

@@ -1,0 +1,1 @@
+"""Detectron2: YAML configs, LazyConfig files, and either as an object in a script."""

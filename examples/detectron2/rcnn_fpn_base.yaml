@@ -1,0 +1,18 @@
+# A small Faster R-CNN with the usual FPN anchors.
+VERSION: 2
+MODEL:
+  META_ARCHITECTURE: GeneralizedRCNN
+  BACKBONE: {NAME: build_resnet_fpn_backbone, FREEZE_AT: 0}
+  RESNETS: {DEPTH: 18, NORM: BN, RES2_OUT_CHANNELS: 64, OUT_FEATURES: [res2, res3, res4, res5]}
+  FPN: {IN_FEATURES: [res2, res3, res4, res5], OUT_CHANNELS: 32}
+  ANCHOR_GENERATOR:
+    SIZES: [[32], [64], [128], [256], [512]]  # one for each level
+    ASPECT_RATIOS: [[0.5, 1.0, 2.0]]
+  RPN: {IN_FEATURES: [p2, p3, p4, p5, p6], POST_NMS_TOPK_TRAIN: 200, POST_NMS_TOPK_TEST: 100}
+  ROI_HEADS: {NAME: StandardROIHeads, IN_FEATURES: [p2, p3, p4, p5], BATCH_SIZE_PER_IMAGE: 64}
+  ROI_BOX_HEAD: {NAME: FastRCNNConvFCHead, NUM_FC: 1, FC_DIM: 128, POOLER_RESOLUTION: 7}
+INPUT:
+  MIN_SIZE_TRAIN: (448, 480)
+  MAX_SIZE_TRAIN: 640
+  MIN_SIZE_TEST: 480
+  MAX_SIZE_TEST: 640
