@@ -36,6 +36,7 @@ from anchor_core.sizing.resize import Resize
 EXAMPLES = Path(__file__).parents[1] / "examples"
 CFG, YAML = EXAMPLES / "darknet/small.cfg", EXAMPLES / "yolov5/model.yaml"
 RCNN, ANCHOR_FREE = EXAMPLES / "mmdet/my_faster_rcnn.py", EXAMPLES / "anchor-free/model.yaml"
+DETECTRON2 = EXAMPLES / "detectron2/my_faster_rcnn.yaml"
 COMMAND = [sys.executable, "-m", "anchor_plugin"]
 MIN_TURNS, MIN_S = 3, 8
 CALC_ANCHORS_OPTIONS = ["-num_of_clusters", 9, "-width", 416, "-height", 416]
@@ -100,6 +101,7 @@ def commands(data: Path, darknet: str | None, cfg: Path) -> None:
     race("check anchor-free YAML, letterboxed", command("check", ANCHOR_FREE, "--data", data / "data.yaml"))
     if find_spec("mmengine"):
         race("diff Faster R-CNN, COCO JSON", command("diff", RCNN, "--force", *coco))
+    race("diff Detectron2 YAML, COCO JSON", command("diff", DETECTRON2, "--force", *coco))
     race("patch cfg, .data", command("patch", cfg, "--force", "-o", "out.cfg", *listed))
     race("review cfg, .data", command("review", cfg, "out.cfg", *listed))
     race("check cfg, .data, with --report", command("check", cfg, "--report", "report.html", *listed))
@@ -144,6 +146,25 @@ def in_memory(data: Path) -> None:
     race("API: sweep, k = 3 to 12", lambda: anchor_plugin.sweep(sizes_px, range(3, 13)))
 
 
+def in_script(data: Path) -> None:
+    """What a call adds to a script that has its framework loaded."""
+    coco = data / "coco.json"
+    if find_spec("torchvision"):
+        from torchvision.models import get_model
+
+        for builder in ("fasterrcnn_resnet50_fpn_v2", "retinanet_resnet50_fpn", "ssd300_vgg16"):
+            model = get_model(builder, weights=None, weights_backbone=None)
+            race(f"API: check {builder}", partial(anchor_plugin.check, model, data=coco))
+    if find_spec("detectron2"):
+        from detectron2.data.datasets import register_coco_instances
+        from detectron2.model_zoo import get_config
+
+        register_coco_instances(data.name, {}, str(coco), str(data))
+        cfg = get_config("COCO-Detection/faster_rcnn_R_50_FPN_1x.yaml")
+        cfg.DATASETS.TRAIN, cfg.DATASETS.TEST = (data.name,), ()
+        race("API: check Detectron2 cfg, from its catalog", partial(anchor_plugin.check, cfg))
+
+
 def scaling(large: Path, huge: Path, cfg: Path) -> None:
     for name in ("obj.data", "coco.json"):
         large_s, huge_s = medians_s(*(command("diff", cfg, "--data", data / name) for data in (large, huge)))
@@ -160,7 +181,7 @@ def main() -> None:
     parser.add_argument("--huge", type=lambda text: Path(text).resolve(), help="ten times the last dataset")
     parser.add_argument("--photos", type=lambda text: Path(text).resolve(), help="real images, as data.yaml")
     parser.add_argument(
-        "--only", nargs="+", default=["commands", "memory", "plugins"], help="or some of these"
+        "--only", nargs="+", default=["commands", "memory", "script", "plugins"], help="or some of these"
     )
     options = parser.parse_args()
     os.environ.update(
@@ -183,6 +204,8 @@ def main() -> None:
                 commands(data, options.calc_anchors, cfg)
             if "memory" in options.only:
                 in_memory(data)
+            if "script" in options.only:
+                in_script(data)
             for line in speed_plugins.measure(data) if "plugins" in options.only else ():
                 show(*line)
 
