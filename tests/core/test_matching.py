@@ -103,6 +103,7 @@ def test_a_box_is_counted_on_its_best_anchors_level(rule):
 def test_iou_at_an_offset():
     offsets_px, boxes_px = as_wh([(0, 0), (5, 0), (0, 20), (2, 3)]), as_wh([(10, 20)] * 3 + [(4, 6)])
     assert placed_iou(np.array([10.0, 20.0]), offsets_px, boxes_px) == approx([1, 1 / 3, 0, 24 / 200])
+    assert placed_iou(np.array([10.0, 20.0]), as_wh((30, 40)), as_wh((10, 20))) == [0]
 
 
 @pytest.mark.parametrize(

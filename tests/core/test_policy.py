@@ -237,3 +237,17 @@ def test_boxes_that_outgrow_the_coarsest_head():
     assert [each.kind for each in POLICY.compare(compared(), measure(), measure(outgrown=0.06))] == [
         "outgrown"
     ]
+
+
+def test_a_fall_is_a_difference_and_not_a_low_score():
+    level = Comparison(DARKNET, 0.5, 0.5, 60, (kind("a", before=0.5, after=0.5), kind("b")))
+    assert not POLICY.is_worse(level) and not POLICY.compare(level, measure(), measure())
+
+
+def test_more_evidence_than_the_least_counts_too():
+    assert POLICY.decide(proposal(0.3, evidence=Evidence(900, 90, 800, 80))).change
+    assert POLICY.decide(proposal(0.01, YOLOV5, unmatched=0.5)).why == Why.RESCUED
+    assert POLICY.decide(proposal(0.3, Atss(), unmatched=0.5)).why == Why.GAIN
+    worse = compared(kind(boxes=500, lost=0.5), rule=YOLOV5, fall=0.3, boxes=500)
+    found = POLICY.compare(worse, measure(), measure())
+    assert [(each.kind, each.is_fault) for each in found] == [("worse", True), ("lost", True)]

@@ -147,6 +147,22 @@ def test_a_file_that_goes_or_comes_meanwhile(output):
     assert files() == {"b.cfg": CFG}
 
 
+@pytest.mark.parametrize("batch", ["batch=1", "batch=3"])
+def test_a_file_that_is_edited_meanwhile(batch):
+    place = destination()
+    theirs = put("a.cfg", CFG.replace("batch=2", batch)).read_text()
+    with pytest.raises(AnchorError, match="changed while we were fitting"):
+        place.write(edited)
+    assert files() == {"a.cfg": theirs}
+
+
+@pytest.mark.parametrize("name", ["a.cfg", "a.txt"])
+def test_a_generated_file_does_not_follow_a_link_to_another_kind(name):
+    os.symlink(put(name, "theirs"), "a.html")
+    with pytest.raises(AnchorError, match="another kind"):
+        writing.write(Path("a.html"), "ours")
+
+
 @posix_only
 def test_a_lock_stops_us_but_a_drive_without_locks_does_not(monkeypatch):
     import fcntl
