@@ -21,6 +21,8 @@ MODELS = {
     "anchor-free": ("anchor_free", "AnchorFree"),
     "retinanet": ("mmdetection", "RetinaNet"),
     "faster-rcnn": ("mmdetection", "FasterRCNN"),
+    "torchvision-rcnn": ("torchvision_rcnn", "FasterRCNN"),
+    "detectron2-rcnn": ("detectron2_rcnn", "FasterRCNN"),
     "yolo-fastest": ("yolo_fastest", "YoloFastest"),
 }
 ARMS = ("stock", "usual", "forced")
@@ -64,6 +66,7 @@ def load_model(name: str, settings: str) -> type[Detector]:
     # One thread keeps a run repeatable. The YOLO packages raise the count on import.
     if "torch" in sys.modules:
         sys.modules["torch"].set_num_threads(1)
+    if "cv2" in sys.modules:
         sys.modules["cv2"].setNumThreads(0)
     return model
 
@@ -83,7 +86,7 @@ def anchors_of(arm: str, detector: Detector, setting: results.Row, finished: lis
     if arm == "stock":
         return detector.read_anchors(detector.write_config())
     if arm == "forced":
-        return forced_anchors(detector)
+        return detector.patched_in_script() or forced_anchors(detector)
     # The usual tools do not all repeat themselves, so the first answer stands for every seed and schedule.
     for row in finished:
         if row["arm"] == arm and all(row[column] == str(value) for column, value in setting.items()):

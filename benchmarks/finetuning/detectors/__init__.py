@@ -48,6 +48,10 @@ class Detector(ABC):
         """The same for several arms, which some models train faster side by side."""
         return [self.train_and_detect(anchors, steps, seed) for anchors in arms]
 
+    def patched_in_script(self) -> Anchors | None:
+        """The forced fit, for a model that has no config file to patch."""
+        return None
+
     def plugin_options(self) -> list[str]:
         """What `anchor-plugin` cannot read from the config."""
         return []
