@@ -1,3 +1,13 @@
+import pytest
+
+from support import module
+
+
+@pytest.fixture(autouse=True)
+def installed():
+    module("torchvision")  # Detectron2 needs it too
+
+
 def pytest_generate_tests(metafunc):
     """Each comparison with a real matcher takes seconds, so two of the four run only with --full-sweep."""
     if "table_name" in metafunc.fixturenames:
