@@ -9,7 +9,7 @@ from typing import Any
 from anchor_adapters.running import one_line, seeded
 from anchor_core import AnchorError, Pair
 
-PROBE_PX = 256  # quick, and two cells at the usual coarsest stride
+PROBE_WH_PX = (256, 64)  # quick, and two cells wide at the usual coarsest stride
 
 
 def is_a(held: object, *names: str) -> bool:
@@ -58,8 +58,8 @@ def strides_px(detector: Any, fixed_wh_px: Pair | None) -> list[float]:
         if fixed_wh_px:
             return _measured_px(detector, _padded(transform, *fixed_wh_px))
         with suppress(Exception):  # some backbones take one size only
-            found_px = _measured_px(detector, (PROBE_PX, PROBE_PX))
-            if all(math.log2(px).is_integer() and px < PROBE_PX for px in found_px):
+            found_px = _measured_px(detector, PROBE_WH_PX)
+            if all(math.log2(px).is_integer() and px < max(PROBE_WH_PX) for px in found_px):
                 return found_px
         side_px = max(transform.min_size)
         return [px // 1 for px in _measured_px(detector, _padded(transform, side_px, side_px))]
