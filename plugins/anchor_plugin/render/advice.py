@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from anchor_plugin.results import Advice
 
 HELPED_CLASSES = 3
-CAVEAT = "Heads and smaller inputs are only listed: no training run of ours favours them."
+CAVEAT = "Heads and smaller inputs are only listed, never recommended."
 
 
 def headline(advice: Advice) -> str:
