@@ -223,6 +223,10 @@ class Scripted(Model):
     def refuse_weights(self, anchors: Family) -> None:
         """Raise if its run would meet weights that were trained with other anchors than these."""
 
+    def how_to_predict(self) -> str:
+        """So that the trained weights meet the anchors that were set."""
+        return ""
+
     def records(self) -> dict[Path, str]:
         """The files in which its run should state the anchors."""
         return {}

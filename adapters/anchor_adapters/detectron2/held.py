@@ -65,6 +65,10 @@ class HeldConfig(Anchored, Scripted):
                 f"call patch before default_setup, which replaces {record}"
             )
 
+    def how_to_predict(self) -> str:
+        record = self._output_folder / RECORD_NAME if self._output_folder else "this config"
+        return f"Checkpoints do not hold them: predict with {record}"
+
     def records(self) -> dict[Path, str]:
         folder = self._output_folder
         if not folder or not imported("utils.comm", NAME).is_main_process():

@@ -124,6 +124,9 @@ class Anchored(Built, Scripted):
             f"{owner}.anchor_generator = {call_text(generator)}\n"
         )
 
+    def how_to_predict(self) -> str:
+        return "Its state_dict now records them: load that with anchor_plugin.torchvision.restore"
+
     def set_anchors(self, anchors: Family) -> None:
         from anchor_adapters.torchvision.recording import in_place_of
 

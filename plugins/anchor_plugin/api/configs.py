@@ -222,7 +222,7 @@ def _patch_object(model: Scripted, keywords: Mapping[str, Any]) -> Verdict | Adv
     if not keywords["in_place"]:
         model.refuse_weights(anchors)
     if result.change:
-        result = replace(result, diff=model.code_for(anchors), is_set=True)
+        result = replace(result, diff=model.code_for(anchors), is_set=True, next_step=model.how_to_predict())
         model.set_anchors(anchors)
     for path, text in model.records().items():
         path.parent.mkdir(parents=True, exist_ok=True)

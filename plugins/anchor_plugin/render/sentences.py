@@ -193,7 +193,7 @@ def outcome(edit: Written) -> list[str]:
 
 def patch_outcome(verdict: Verdict) -> list[str]:
     if verdict.is_set:
-        return ["These anchors are now set"]
+        return list(filter(None, ["These anchors are now set", verdict.next_step]))
     if verdict.unwritten:
         return [f"{verdict.unwritten} was not written: train with {verdict.config}"]
     return list(filter(None, [*outcome(verdict.edit), verdict.next_step])) if verdict.edit else []

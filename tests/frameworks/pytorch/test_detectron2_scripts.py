@@ -81,7 +81,8 @@ def test_a_frozen_config_and_the_lines_that_diff_prints():
     cfg.freeze()
     exec(anchor_plugin.diff(cfg).diff, {"cfg": by_hand})
     assert cfg == loaded(MINE) and not Path("output").exists()
-    assert anchor_plugin.patch(cfg).change and cfg == by_hand and cfg.is_frozen()
+    assert "predict with output/config.yaml" in anchor_plugin.patch(cfg).text()
+    assert cfg == by_hand != loaded(MINE) and cfg.is_frozen()
 
 
 def test_a_mistyped_attribute_is_a_fault():

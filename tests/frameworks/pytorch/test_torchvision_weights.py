@@ -28,7 +28,8 @@ torch.save(model.eval()([torch.load("image.pth")])[0]["boxes"], "boxes.pth")
 def patched(drawn):
     def patched(kind):
         model = small(kind)
-        assert anchor_plugin.patch(model, data=drawn / "train.json", force=True).change
+        verdict = anchor_plugin.patch(model, data=drawn / "train.json", force=True)
+        assert verdict.change and "torchvision.restore" in verdict.text()
         return model
 
     return patched
