@@ -1,6 +1,6 @@
-"""MMDetection's RetinaNet and Faster R-CNN on an ImageNet ResNet-18, with neck and heads slimmed for a CPU.
+"""RetinaNet and Faster R-CNN as MMDetection configs, on an ImageNet ResNet-18 and slimmed for a CPU.
 
-Anchors, assigners, losses, NMS and the pipeline (resize and flip) are those of the stock configs.
+Anchors, assigners and the pipeline (resize and flip) are the stock ones. RetinaNet trains in torchvision.
 """
 
 from __future__ import annotations
@@ -94,24 +94,6 @@ class MMDetector(Detector):
         scales, ratios = (sorted(part.round(3).tolist()) for part in np.split(np.exp(best), [scale_count]))
         return stock | {"scales": scales, "ratios": ratios}
 
-    def train_and_detect(self, anchors: Anchors, steps: int, seed: int) -> np.ndarray:
-        seed_everything(seed)
-        config = Config.fromfile(self.write_config(anchors))
-        model = self._pretrained(config).to(memory_format=torch.channels_last).train()
-        # Channels last is faster on a CPU, but MMCV's RoIAlign would misread it without a word.
-        model.neck.register_forward_hook(lambda _, __, levels: tuple(level.contiguous() for level in levels))
-        dataset = DATASETS.build(config.train_dataloader.dataset)
-        optimizer = torch.optim.AdamW(model.parameters(), LEARNING_RATE, betas=(0.9, 0.99), weight_decay=0)
-
-        for step, batch in enumerate(batches(len(dataset), BATCH_IMAGES, steps, seed)):
-            share = min(1, (step + 1) / WARMUP_STEPS) * (1 + math.cos(math.pi * step / steps)) / 2
-            optimizer.param_groups[0]["lr"] = share * LEARNING_RATE
-            samples = model.data_preprocessor(pseudo_collate([dataset[index] for index in batch]), True)
-            images = samples["inputs"].contiguous(memory_format=torch.channels_last)
-            loss, _ = model.parse_losses(model.loss(images, samples["data_samples"]))
-            descend(loss, model, optimizer, MAX_GRADIENT_NORM)
-        return self._detect(model.eval())
-
     def _dataset(self, split: Split) -> dict[str, Any]:
         flips = [{"type": "RandomFlip", "prob": 0.5}] if split is self.train else []
         return {
@@ -129,24 +111,6 @@ class MMDetector(Detector):
             ],
         }
 
-    def _pretrained(self, config: Config) -> torch.nn.Module:
-        model = MODELS.build(config.model)
-        model.init_weights()
-        tensors = torch.load(self.weights, weights_only=True)
-        model.backbone.load_state_dict({key: tensors[key] for key in model.backbone.state_dict()})
-        return model
-
-    @torch.no_grad()
-    def _detect(self, model: torch.nn.Module) -> np.ndarray:
-        dataset = DATASETS.build(self._dataset(self.val))
-        tables = []
-        for index in range(len(dataset)):
-            sample = model.test_step(pseudo_collate([dataset[index]]))[0]
-            found = sample.pred_instances
-            rows = torch.column_stack([found.bboxes, found.scores, found.labels]).numpy()
-            tables.append(np.insert(rows, 0, sample.img_id, axis=1))
-        return np.concatenate(tables)
-
 
 class RetinaNet(MMDetector):
     stock_config = "retinanet_r50_fpn.py"
@@ -154,6 +118,9 @@ class RetinaNet(MMDetector):
 
     def model_overrides(self) -> dict[str, Any]:
         return {"bbox_head.num_classes": len(self.train.names)}
+
+    def train_and_detect(self, anchors: Anchors, steps: int, seed: int) -> np.ndarray:
+        return self.train_together([anchors], steps, seed)[0]
 
     def train_together(self, arms: Sequence[Anchors], steps: int, seed: int) -> list[np.ndarray]:
         return retinanet.train_together(
@@ -177,3 +144,39 @@ class FasterRCNN(MMDetector):
             "train_cfg.rpn_proposal.max_per_img": 300,
             "test_cfg.rpn.max_per_img": 300,
         }
+
+    def train_and_detect(self, anchors: Anchors, steps: int, seed: int) -> np.ndarray:
+        seed_everything(seed)
+        config = Config.fromfile(self.write_config(anchors))
+        model = self._pretrained(config).to(memory_format=torch.channels_last).train()
+        # Channels last is faster on a CPU, but MMCV's RoIAlign would misread it without a word.
+        model.neck.register_forward_hook(lambda _, __, levels: tuple(level.contiguous() for level in levels))
+        dataset = DATASETS.build(config.train_dataloader.dataset)
+        optimizer = torch.optim.AdamW(model.parameters(), LEARNING_RATE, betas=(0.9, 0.99), weight_decay=0)
+
+        for step, batch in enumerate(batches(len(dataset), BATCH_IMAGES, steps, seed)):
+            share = min(1, (step + 1) / WARMUP_STEPS) * (1 + math.cos(math.pi * step / steps)) / 2
+            optimizer.param_groups[0]["lr"] = share * LEARNING_RATE
+            samples = model.data_preprocessor(pseudo_collate([dataset[index] for index in batch]), True)
+            images = samples["inputs"].contiguous(memory_format=torch.channels_last)
+            loss, _ = model.parse_losses(model.loss(images, samples["data_samples"]))
+            descend(loss, model, optimizer, MAX_GRADIENT_NORM)
+        return self._detect(model.eval())
+
+    def _pretrained(self, config: Config) -> torch.nn.Module:
+        model = MODELS.build(config.model)
+        model.init_weights()
+        tensors = torch.load(self.weights, weights_only=True)
+        model.backbone.load_state_dict({key: tensors[key] for key in model.backbone.state_dict()})
+        return model
+
+    @torch.no_grad()
+    def _detect(self, model: torch.nn.Module) -> np.ndarray:
+        dataset = DATASETS.build(self._dataset(self.val))
+        tables = []
+        for index in range(len(dataset)):
+            sample = model.test_step(pseudo_collate([dataset[index]]))[0]
+            found = sample.pred_instances
+            rows = torch.column_stack([found.bboxes, found.scores, found.labels]).numpy()
+            tables.append(np.insert(rows, 0, sample.img_id, axis=1))
+        return np.concatenate(tables)
