@@ -1,5 +1,7 @@
 """The `anchors` rows of a model YAML: reading them, and splicing new ones in."""
 
+from __future__ import annotations
+
 import math
 import re
 from collections.abc import Iterator, Sequence

@@ -1,5 +1,7 @@
 """What the policy is told, and what it answers. All are values, which the renderer words."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
