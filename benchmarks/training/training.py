@@ -7,6 +7,7 @@ import io
 import math
 import random
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from pycocotools.cocoeval import COCOeval
 from tiles import Split
 
 BATCH_IMAGES = 8
+CPU_INFO = Path("/proc/cpuinfo")
+HAS_BFLOAT16 = CPU_INFO.exists() and "bf16" in CPU_INFO.read_text()  # emulated, it is many times slower
 WARMUP_STEPS = 50
 MIN_SCORE = 0.01
 MAX_DETECTIONS = 100
@@ -37,7 +40,7 @@ class Detector(torch.nn.Module):
 
 def forward_bf16(network: torch.nn.Module, images: torch.Tensor) -> Any:
     """Run the convolutions about twice as fast. Callers take losses and boxes in float32."""
-    with torch.autocast("cpu", torch.bfloat16):
+    with torch.autocast("cpu", torch.bfloat16, enabled=HAS_BFLOAT16):
         return network(images.contiguous(memory_format=torch.channels_last))
 
 
