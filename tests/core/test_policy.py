@@ -151,6 +151,7 @@ def test_a_lost_match():
     before, after = np.array([0.26, 0.25, 0.9, 0.51, 0.5]), np.array([0.25, 0.1, 0.41, 0.4, 0.3])
     assert POLICY.is_lost(YOLOV5, before, after).tolist() == [True, False, False, False, False]
     assert POLICY.is_lost(DARKNET, before, after).tolist() == [False, False, False, True, False]
+    assert not POLICY.is_lost(Atss(), before, after).any()
 
 
 def test_classes_are_named_worst_first():

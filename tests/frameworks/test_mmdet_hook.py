@@ -116,7 +116,7 @@ def test_check_only_changes_nothing_and_needs_no_stored_generator(drawn):
     [
         ({"model.bbox_head.anchor_generator.type": "AnchorGenerator"}, "run `anchor-plugin hook CONFIG`"),
         ({"custom_hooks.0.start_epoch": 1}, "need training by epochs"),
-        ({"train_dataloader.dataset.pipeline.3.type": "Rotate"}, "we do not model it"),
+        ({"train_dataloader.dataset.pipeline.3.type": "Rotate"}, "we do not model .* Rotate"),
     ],
 )
 def test_failures_stop_the_run_before_training(drawn, overrides, message):

@@ -130,7 +130,9 @@ class Policy:
         return proposal.too_small_share > self.max_too_small_share
 
     def is_lost(self, rule: Rule, before: Array, after: Array) -> Array:
-        """By each box's closeness to its best anchor."""
+        """By each box's closeness to its best anchor. An adaptive assigner matches a box at any closeness."""
+        if rule.kind == "adaptive":
+            return np.zeros(len(before), bool)
         return (before > (rule.floor or self.good_iou)) & (after <= (rule.floor or self.poor_iou))
 
     def decide(
