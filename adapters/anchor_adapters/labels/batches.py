@@ -5,21 +5,17 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any, Callable, TypeVar
+from typing import Callable, TypeVar
 
-T = TypeVar("T")
 R = TypeVar("R")
 
 TRIAL_FILES, BATCH_FILES, WAITING_BATCH_FILES = 200, 2000, 100
 WORTH_SHARING_S = 0.3  # less work than this does not repay starting workers
 WAITING_THREADS, MOST_PROCESSES = 32, 8
-_WORK: list[
-    Callable[[int], Any]
-] = []  # in a worker: it comes with the fork, so nothing is pickled on the way in
 
 
 def in_batches(
-    read: Callable[[Sequence[T]], R], files: Sequence[T], progress: Callable[[int, int], None]
+    read: Callable[[Sequence[str]], R], files: Sequence[str], progress: Callable[[int, int], None]
 ) -> Iterator[R]:
     """`read` of each batch, in order. A small trial shows whether the disk or the processor is the limit."""
     yield read(files[:1])  # untimed, as it pays for imports
@@ -37,40 +33,32 @@ def in_batches(
         yield result
 
 
-def _shared(read: Callable[[Sequence[T]], R], batches: list[Sequence[T]], is_waiting: bool) -> Iterator[R]:
+def _shared(
+    read: Callable[[Sequence[str]], R], batches: list[Sequence[str]], is_waiting: bool
+) -> Iterator[R]:
     import multiprocessing
     from concurrent import futures
 
     # Only a fork starts quickly, and it is safe only on Linux with no other thread running.
     can_fork = sys.platform == "linux" and threading.active_count() == 1
     pool: futures.Executor
-    work: Callable[[int], R]
-
-    def read_batch(number: int) -> R:
-        return read(batches[number])
-
     if is_waiting:
-        pool, work = futures.ThreadPoolExecutor(WAITING_THREADS), read_batch
+        pool = futures.ThreadPoolExecutor(WAITING_THREADS)
     elif can_fork and not multiprocessing.current_process().daemon:
         processes = min(len(os.sched_getaffinity(0)), MOST_PROCESSES)
-        context, work = multiprocessing.get_context("fork"), _inherited_work
-        pool = futures.ProcessPoolExecutor(processes, context, _follow_parent, (read_batch,))
+        pool = futures.ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _follow_parent)
     else:
         yield from map(read, batches)
         return
     try:
-        yield from pool.map(work, range(len(batches)))
+        yield from pool.map(read, batches)
     except futures.BrokenExecutor as error:  # the system kills a worker when memory runs out
         raise MemoryError from error
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _inherited_work(number: int) -> Any:
-    return _WORK[0](number)
-
-
-def _follow_parent(work: Callable[[int], Any]) -> None:
+def _follow_parent() -> None:
     """Ctrl-C is the parent's to handle, or each worker would print a traceback. Workers end when it does."""
     import multiprocessing
     import signal
@@ -80,6 +68,5 @@ def _follow_parent(work: Callable[[int], Any]) -> None:
             parent.join()
             os._exit(1)
 
-    _WORK[:] = [work]
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

@@ -7,7 +7,6 @@ import os
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
@@ -17,7 +16,6 @@ import msgspec
 import numpy as np
 
 from anchor_adapters.files import as_path, relative
-from anchor_adapters.labels.batches import in_batches
 from anchor_adapters.labels.dataset import MAX_BOXES, Dataset, ReadOptions, Reason, Tallies
 from anchor_adapters.labels.folders import HELD_OUT, LABEL_FOLDER, TRAIN, Folder, the_one
 from anchor_adapters.labels.foreign import foreign_format, head_of
@@ -31,6 +29,7 @@ Id = Union[int, float, str, None]
 NO_SUCH_IMAGE = Reason("its image_id is not among the images", "add the image, or remove the annotation")
 NO_AREA = Reason("an `area` of 0", "MMDetection drops such boxes, so set it to width times height")
 NO_BOX = (np.nan,) * 4
+BATCH_BOXES = 600  # too few objects at a time to start the garbage collector
 EXPECTED = "expected COCO JSON in UTF-8, with images and annotations"
 MARK = re.compile(r'"(images|annotations|licenses)"\s*:\s*\[|"supercategory"')
 NOT_FINITE = re.compile(rb"(?:NaN|-?Infinity)(?=\s*[,\]}])")
@@ -95,7 +94,7 @@ def read_coco(
 ) -> Dataset:
     """Read the boxes of `classes`, or of every class. With `needs_area`, only those that state an area."""
     try:
-        images, names, table = _decode(path, options)
+        images, names, table = _decode(path)
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise AnchorError(f"{path}: {error}: {EXPECTED}") from error
     image_index, class_index, flagged = table[:3].astype(np.int32)
@@ -129,7 +128,7 @@ def read_coco(
     )
 
 
-def _decode(path: Path, options: ReadOptions) -> tuple[list[_Image], list[str], Array]:
+def _decode(path: Path) -> tuple[list[_Image], list[str], Array]:
     """The images, the class names, and a column of (image, class, flag, x, y, w, h) for each box.
 
     The flag is 1 for a crowd or ignored box, plus 2 for one with no area.
@@ -140,33 +139,23 @@ def _decode(path: Path, options: ReadOptions) -> tuple[list[_Image], list[str], 
         raise AnchorError(f"{path}: over {MAX_BOXES:,} boxes, which is our limit: give a part of it")
     image_numbers = {_key(image.id): number for number, image in enumerate(data.images)}
     class_numbers = {key: n for n, key in enumerate(dict.fromkeys(_key(each.id) for each in data.categories))}
-    table, start = np.empty((7, len(data.annotations))), 0
-    decode = partial(_decode_batch, image_numbers=image_numbers, no_image=len(data.images))
-    for class_keys, part in (
-        in_batches(decode, data.annotations, options.progress) if data.annotations else ()
-    ):
-        part[1] = np.take(
-            [class_numbers.setdefault(key, len(class_numbers)) for key in class_keys], part[1].astype(int)
-        )
-        table[:, start : (start := start + part.shape[1])] = part
+    table = np.empty((7, len(data.annotations)))
+    for start in range(0, len(data.annotations), BATCH_BOXES):
+        text = b"[%b]" % b",".join(data.annotations[start : start + BATCH_BOXES])
+        notes = msgspec.json.decode(text, type=list[_Annotation])
+        boxes = (box if type(box) is list and len(box) == 4 else NO_BOX for box in _column(notes, "bbox"))
+        columns = [
+            _look_up(_column(notes, "image_id"), lambda key: image_numbers.get(key, len(data.images))),
+            _look_up(
+                _column(notes, "category_id"), lambda key: class_numbers.setdefault(key, len(class_numbers))
+            ),
+            ((_floats(_column(notes, "iscrowd")) > 0) | (_floats(_column(notes, "ignore")) > 0))
+            + 2 * (_floats(_column(notes, "area")) <= 0),
+            _floats(list(chain.from_iterable(boxes))).reshape(-1, 4).T,
+        ]
+        table[:, start : start + BATCH_BOXES] = np.vstack(columns)
     named = {_key(each.id): str(each.name) for each in data.categories if each.name is not None}
     return data.images, [named.get(key, f"class {key}") for key in class_numbers], table
-
-
-def _decode_batch(
-    texts: Sequence[msgspec.Raw], image_numbers: dict[str, int], no_image: int
-) -> tuple[list[str], Array]:
-    """The classes are numbered within the batch."""
-    notes, classes = msgspec.json.decode(b"[%b]" % b",".join(texts), type=list[_Annotation]), dict[str, int]()
-    boxes = [box if type(box) is list and len(box) == 4 else NO_BOX for box in _column(notes, "bbox")]
-    is_ignored = (_floats(_column(notes, "iscrowd")) > 0) | (_floats(_column(notes, "ignore")) > 0)
-    columns = [
-        _look_up(_column(notes, "image_id"), lambda key: image_numbers.get(key, no_image)),
-        _look_up(_column(notes, "category_id"), lambda key: classes.setdefault(key, len(classes))),
-        is_ignored + 2 * (_floats(_column(notes, "area")) <= 0),
-        _floats(list(chain.from_iterable(boxes))).reshape(-1, 4).T,
-    ]
-    return list(classes), np.vstack(columns)
 
 
 def _parse(path: Path) -> _File:
