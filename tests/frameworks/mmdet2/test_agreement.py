@@ -65,7 +65,8 @@ def test_box_sizes_agree_with_the_real_pipeline(name):
     assert ours_px.mean(axis=1) == pytest.approx((corners[:, 2:] - corners[:, :2]).mean(axis=0), rel=0.05)
 
 
-def test_the_patched_config_trains_and_its_published_checkpoint_agrees(drawn, run):
+def test_the_patched_config_trains_and_its_published_checkpoint_agrees(drawn, run, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # with more, this old torch has hung in a backward pass
     pipeline = [
         *LOADING,
         step("Resize", img_scale=(160, 128)),
