@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Callable
+from typing import Any, Callable
 
 import numpy as np
 
@@ -96,3 +96,11 @@ def as_number(value: object) -> float:
         return float(value)  # type: ignore[arg-type]
     except (TypeError, ValueError, OverflowError):
         return math.nan
+
+
+def as_numbers(values: Sequence[Any], read_one: Callable[[Any], float] = as_number) -> Array:
+    """All at once, or by `read_one` if any is not plainly a number."""
+    try:
+        return np.fromiter(values, float, len(values))
+    except (TypeError, ValueError, OverflowError):
+        return np.array(list(map(read_one, values)))

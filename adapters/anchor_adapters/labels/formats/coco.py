@@ -20,7 +20,7 @@ from anchor_adapters.labels.dataset import MAX_BOXES, Dataset, ReadOptions, Reas
 from anchor_adapters.labels.folders import HELD_OUT, LABEL_FOLDER, TRAIN, Folder, the_one
 from anchor_adapters.labels.foreign import foreign_format, head_of
 from anchor_adapters.labels.images import image_sizes_px
-from anchor_adapters.labels.rows import IGNORED, OTHER_CLASS, Rows, as_number
+from anchor_adapters.labels.rows import IGNORED, OTHER_CLASS, Rows, as_numbers
 from anchor_core import AnchorError, Array
 
 # msgspec reads these annotations at run time, so they are spelled for Python 3.9.
@@ -102,7 +102,7 @@ def read_coco(
     corners_px[2:] += corners_px[:2]
 
     # One more column stands for the missing image.
-    image_wh_px = np.array([[*_floats(_column(images, side)), 0] for side in ("width", "height")])
+    image_wh_px = np.array([[*as_numbers(_column(images, side)), 0] for side in ("width", "height")])
     files = _column(images, "file_name")
     unsized = np.flatnonzero(~(np.minimum(*image_wh_px[:, :-1]) > 0))
     if unsized.size:
@@ -149,9 +149,9 @@ def _decode(path: Path) -> tuple[list[_Image], list[str], Array]:
             _look_up(
                 _column(notes, "category_id"), lambda key: class_numbers.setdefault(key, len(class_numbers))
             ),
-            ((_floats(_column(notes, "iscrowd")) > 0) | (_floats(_column(notes, "ignore")) > 0))
-            + 2 * (_floats(_column(notes, "area")) <= 0),
-            _floats(list(chain.from_iterable(boxes))).reshape(-1, 4).T,
+            ((as_numbers(_column(notes, "iscrowd")) > 0) | (as_numbers(_column(notes, "ignore")) > 0))
+            + 2 * (as_numbers(_column(notes, "area")) <= 0),
+            as_numbers(list(chain.from_iterable(boxes))).reshape(-1, 4).T,
         ]
         table[:, start : start + BATCH_BOXES] = np.vstack(columns)
     named = {_key(each.id): str(each.name) for each in data.categories if each.name is not None}
@@ -193,10 +193,3 @@ def _key(id_: Id) -> str:
 def _look_up(ids: list[Id], number_of: Callable[[str], int]) -> Array:
     by_id = {id_: number_of(_key(id_)) for id_ in dict.fromkeys(ids)}
     return np.fromiter(map(by_id.__getitem__, ids), np.intp, len(ids))
-
-
-def _floats(values: list[Any]) -> Array:
-    try:
-        return np.fromiter(values, float, len(values))
-    except (TypeError, ValueError, OverflowError):
-        return np.array([as_number(value) for value in values])

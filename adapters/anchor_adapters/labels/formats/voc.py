@@ -8,7 +8,6 @@ import threading
 from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -18,8 +17,7 @@ from anchor_adapters.labels.batches import in_batches
 from anchor_adapters.labels.dataset import Batch, Dataset, ReadOptions, Reason, Tallies, gather
 from anchor_adapters.labels.folders import Folder, is_mostly_xml, stem, unread_notes
 from anchor_adapters.labels.images import IMAGE_SUFFIXES, image_sizes_px
-from anchor_adapters.labels.rows import IGNORED, OTHER_CLASS, Rows, as_number
-from anchor_core import Array
+from anchor_adapters.labels.rows import IGNORED, OTHER_CLASS, Rows, as_number, as_numbers
 
 BAD_FILE = Reason("missing, or not VOC XML", "restore the file, or mend its XML")
 DECLARED_ENCODING = re.compile(rb"<\?xml[^>]*encoding\s*=\s*[\"']([\w.-]+)")
@@ -93,7 +91,9 @@ def _read_batch(files: Sequence[str], include_ignored: bool, classes: Collection
     faults = [] if include_ignored else [(IGNORED, flagged > 0)]
     if classes is not None:
         faults.insert(0, (OTHER_CLASS, np.array([name not in classes for name in names], bool)[class_index]))
-    rows = Rows.from_pixels(_numbers(corners).reshape(-1, 4).T, image_index, class_index, image_wh_px, place)
+    rows = Rows.from_pixels(
+        as_numbers(corners, _number).reshape(-1, 4).T, image_index, class_index, image_wh_px, place
+    )
     return Batch(rows.checked(list(names), skipped, faults), len(files), skipped)
 
 
@@ -110,13 +110,6 @@ def _parse(path: str) -> ElementTree.Element | None:
 
 def _number(text: str | None) -> float:
     return as_number((text or "").replace(",", "."))
-
-
-def _numbers(texts: Sequence[Any]) -> Array:
-    try:
-        return np.fromiter(map(float, texts), float, len(texts))
-    except (TypeError, ValueError):
-        return np.array(list(map(_number, texts)))
 
 
 def _size_px(root: ElementTree.Element, path: str) -> tuple[float, float]:
