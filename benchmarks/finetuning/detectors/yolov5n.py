@@ -21,6 +21,7 @@ from yolov5.utils.general import non_max_suppression
 from yolov5.utils.loss import ComputeLoss
 from yolov5.utils.torch_utils import smart_optimizer
 
+from anchor_adapters.absorbing import absorb_sigmoid
 from detectors import Anchors, Detector
 from detectors.checkpoint import read_state_dict
 from detectors.lockstep import DEVICE, Learner, as_rgb, train
@@ -40,13 +41,17 @@ GREY = 114
 
 
 class YoloV5n(Detector):
-    """`anchors` has a flat row of width,height pixels for each head, finest first."""
+    """`anchors` has a flat row of width,height pixels for each head, finest first.
+
+    With `pretrained_head`, the outputs for box and objectness are COCO's, as when the class count stays.
+    With `switch_step`, training starts on the stock anchors, and takes these then as the callback would.
+    """
 
     short_steps = 400
 
     def write_config(self, anchors: Anchors | None = None) -> Path:
         model = yaml.safe_load((PACKAGE / "models/yolov5n.yaml").read_bytes())
-        model.update(anchors or {}, nc=len(self.train.names))
+        model.update(anchors=(anchors or model)["anchors"], nc=len(self.train.names))
         config = self.work / "model.yaml"
         config.write_text(yaml.safe_dump(model, default_flow_style=None, sort_keys=False))
         return config
@@ -90,7 +95,12 @@ class YoloV5n(Detector):
         return LoadImagesAndLabels(str(folder), self.input_px, augment=True, hyp=HYP, cache_images="ram")
 
     def _learner(self, anchors: Anchors, steps: int) -> Learner:
-        return _Learner(self._pretrained(Model(str(self.write_config(anchors)))), self.input_px, steps)
+        model = self._pretrained(Model(str(self.write_config(None if "switch_step" in anchors else anchors))))
+        tensors = read_state_dict(self.weights) if anchors.get("pretrained_head") else {}
+        for name, own in model.state_dict().items():
+            if name in tensors and name.startswith(f"model.{PRETRAINED_LAYERS}.m."):
+                own.unflatten(0, (3, -1))[:, :5] = tensors[name].unflatten(0, (3, -1))[:, :5]
+        return _Learner(model, self.input_px, steps, anchors)
 
     def _pretrained(self, model: torch.nn.Module) -> torch.nn.Module:
         """With another class count the output layers start afresh, as they do for any user."""
@@ -144,7 +154,7 @@ class _Learner(Learner):
     max_gradient_norm = MAX_GRADIENT_NORM
     loss_device = torch.device("cpu")  # on a GPU it would stop to wait dozens of times a step
 
-    def __init__(self, model: Model, input_px: int, steps: int) -> None:
+    def __init__(self, model: Model, input_px: int, steps: int, anchors: Anchors) -> None:
         # The loss gains hold for 80 classes at 640 px. The trainer rescales them likewise.
         gains = {"cls": model.yaml["nc"] / 80, "obj": (input_px / 640) ** 2}
         model.hyp = HYP | {term: HYP[term] * gain for term, gain in gains.items()}
@@ -153,6 +163,17 @@ class _Learner(Learner):
         # The trainer sums 64 images for an update. Updating at every step gets further in a short run.
         decay = HYP["weight_decay"] * BATCH_IMAGES / 64
         self.optimizer = smart_optimizer(model, "SGD", HYP["lr0"], HYP["momentum"], decay)
+        self.anchors = anchors
+        self._switch_at(0)
+
+    def _switch_at(self, step: int) -> None:
+        if self.anchors.get("switch_step") == step:
+            head = self.model.model[-1]
+            cells = torch.tensor(self.anchors["anchors"]).view(3, -1, 2) / head.stride.cpu().view(-1, 1, 1)
+            for conv, ratio in zip(head.m, self.criterion.anchors / cells):
+                absorb_sigmoid(conv, ratio.numpy())
+            self.criterion.anchors = cells
+            head.anchors.copy_(cells)
 
     def forward(self, rgb: Tensor) -> Sequence[Tensor]:
         return self.model(rgb)
@@ -168,6 +189,7 @@ class _Learner(Learner):
             group["lr"] = (1 - cold) * rate + cold * (HYP["warmup_bias_lr"] if group is biases else 0)
             group["momentum"] = (1 - cold) * HYP["momentum"] + cold * HYP["warmup_momentum"]
         self.optimizer.step()
+        self._switch_at(step + 1)
 
 
 def rate_share(step: int, steps: int) -> float:
