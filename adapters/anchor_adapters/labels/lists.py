@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,10 +21,10 @@ IMAGE_FOLDER = re.compile(r"(?<![^/])(images|JPEGImages)(?=/)", re.IGNORECASE)
 def read_image_list(path: Path, roots: Sequence[Path] = ()) -> list[str]:
     """Paths that open from here. Relative lines are tried from `roots`, then around the list."""
     lines = read_lines(path)
-    by_folder: dict[str, list[str]] = {}
+    by_folder: dict[str, list[str]] = defaultdict(list)
     for line in lines:
         folder, slash, name = line.strip('"').replace("\\", "/").rpartition("/")
-        by_folder.setdefault(folder + slash, []).append(name)
+        by_folder[folder + slash].append(name)
     roots = [*(roots or [Path()]), *around(path)]
     images: list[str] = []
     for folder, names in by_folder.items():

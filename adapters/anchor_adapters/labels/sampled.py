@@ -20,9 +20,9 @@ SAMPLED_NOTE = (
 
 
 def with_sampled_sizes(dataset: Dataset, images: Sequence[str], options: ReadOptions) -> Dataset | None:
-    """The other images count as of the median size. None if any is missing, or an opened one is damaged."""
+    """The other images count as of the median size. None if an opened one is damaged."""
     boxes = dataset.boxes
-    if not len(boxes) or not _all_exist(images):
+    if not len(boxes):
         return None
     opened = np.flatnonzero(np.bincount(boxes.image_index[boxes.chosen(*sample_size(boxes))[0]]))
     with any_image_size():
@@ -36,7 +36,7 @@ def with_sampled_sizes(dataset: Dataset, images: Sequence[str], options: ReadOpt
     return sized.noting([SAMPLED_NOTE.format(len(opened))] if len(opened) < boxes.image_count else [])
 
 
-def _all_exist(images: Sequence[str]) -> bool:
+def all_exist(images: Sequence[str]) -> bool:
     """A folder's listing is far quicker than asking after each file."""
     absent = set(images)
     for folder in {image[: image.rfind("/") + 1] for image in images}:

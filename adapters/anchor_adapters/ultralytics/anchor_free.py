@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Sequence
-from importlib import metadata
 from pathlib import Path
 
 from anchor_adapters.editing.yaml_document import Document
@@ -81,6 +80,8 @@ class AnchorFreeConfig(AnchorFree):
 
 def _small_box_fate() -> str:
     """What the installed assigner does with a box that has a side under the finest stride."""
+    from importlib import metadata  # slow to import, and models with anchors need none of it
+
     try:
         version = metadata.version("ultralytics")
     except metadata.PackageNotFoundError:

@@ -84,7 +84,12 @@ class DatasetYaml:
                 f"{self.training_line} holds no images: point `train` at the images, not the labels"
             )
         dataset = read_yolo(
-            str(self.path), images, options, self.names, keypoints="kpt_shape" in self._values
+            str(self.path),
+            images,
+            options,
+            self.names,
+            keypoints="kpt_shape" in self._values,
+            do_exist=all(map(Path.is_dir, paths)),
         )
         if not self.training_paths(moved=False):
             note = (

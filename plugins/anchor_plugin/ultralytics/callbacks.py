@@ -1,32 +1,24 @@
-"""The callbacks for both kinds of trainer, and `run`, which puts them in an unedited script."""
+"""The callbacks for both kinds of trainer."""
 
 from __future__ import annotations
 
-import importlib
 import inspect
 import os
-import re
-import runpy
 import sys
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from anchor_adapters.files import PathLike, read_config
 from anchor_adapters.labels.dataset import ReadOptions, sound_boxes
 from anchor_adapters.registry import read_datasets
-from anchor_adapters.ultralytics.framework import package_folder
 from anchor_adapters.ultralytics.live import LiveAnchorFree, LiveYolov5
 from anchor_core import AnchorError
 from anchor_core.errors import BadOption
 from anchor_core.judging.coverage import cover
 from anchor_core.judging.sample import Sample
-from anchor_plugin.options import checked, file_errors, pick
+from anchor_plugin.options import checked, pick
 from anchor_plugin.training.session import Plan, Session
 
-AUTOANCHOR_IMPORT = re.compile(r"^from ([\w.]*utils)\.autoanchor import", re.MULTILINE)
-EVENT = re.compile(r"^[ \t]*callbacks\.run\(.(\w+)", re.MULTILINE)
 NO_SCHEDULES = (
     "this trainer fires no event before an epoch (YOLOv5 does from 6.2), so anchors cannot be swapped: "
     "leave out --start-epoch and --refit-every"
@@ -154,69 +146,3 @@ def _trainer(*names: str) -> dict[str, Any]:
             return dict(frame.f_locals)
         frame = frame.f_back
     raise AnchorError(f"found no `train` function with {', '.join(names)}: patch the model's YAML instead")
-
-
-@checked
-def run(
-    script: PathLike,
-    arguments: Sequence[str] = (),
-    *,
-    check_only: bool = False,
-    force: bool = False,
-    start_epoch: int = 0,
-    refit_every: int = 0,
-) -> None:
-    """Run a YOLOv5-style training script in this process, with the callback in place.
-
-    Without such a file, the `yolov5` package's script of that name is used. `arguments` are the script's
-    own, and the keywords are those of `anchor_plugin.ultralytics.register`.
-    """
-    plan, path = pick(Plan, locals()), Path(script)
-    installed = package_folder("yolov5", str(path))
-    path = installed if not path.exists() and installed and installed.exists() else path
-    with file_errors():
-        text = read_config(path)
-    found = AUTOANCHOR_IMPORT.search(text)
-    if not found:
-        raise AnchorError(
-            f"{path} is not a YOLOv5, YOLOv3 or YOLOv7 training script: it does not use AutoAnchor"
-        )
-    events = EVENT.findall(text)
-    has_callbacks = "on_pretrain_routine_end" in events
-    if not has_callbacks and (plan.is_scheduled or any(str(word).startswith("--noa") for word in arguments)):
-        raise AnchorError(
-            f"{path} has no callbacks, so we take AutoAnchor's place: "
-            "leave out --noautoanchor, --start-epoch and --refit-every"
-        )
-    if plan.is_scheduled and "on_train_epoch_start" not in events:
-        raise AnchorError(f"{path}: {NO_SCHEDULES}")
-    if has_callbacks and not plan.check_only and "--noautoanchor" in text:
-        arguments = [*arguments, "--noautoanchor"]  # older scripts fire no event in time to set it
-
-    home = path.absolute().parent
-    if found[1] == "utils":  # a clone, not the package
-        sys.path.insert(0, str(home if (home / "utils").is_dir() else home.parent))
-    sys.argv = [str(path), *map(str, arguments)]
-    try:
-        module: Any = importlib.import_module(f"{found[1]}.{'callbacks' if has_callbacks else 'autoanchor'}")
-    except ImportError as error:
-        raise AnchorError(f"{path} cannot start ({error}): use the environment that you train in") from error
-    callback = Yolov5Callback(plan)
-    if has_callbacks:
-
-        class Callbacks(module.Callbacks):  # type: ignore[misc]
-            def __init__(self) -> None:
-                super().__init__()
-                callback.attach(self)
-
-        module.Callbacks = Callbacks
-    else:
-        stock_check = module.check_anchors
-
-        def check_anchors(*arguments: Any, **options: Any) -> None:
-            if plan.check_only:
-                stock_check(*arguments, **options)
-            callback.before_training()
-
-        module.check_anchors = check_anchors
-    runpy.run_path(str(path), run_name="__main__")

@@ -7,10 +7,11 @@ import os
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, Callable, Union
+from typing import Any, Union
 
 import msgspec
 import numpy as np
@@ -139,18 +140,20 @@ def _decode(path: Path) -> tuple[list[_Image], list[str], Array]:
         raise AnchorError(f"{path}: over {MAX_BOXES:,} boxes, which is our limit: give a part of it")
     image_numbers = {_key(image.id): number for number, image in enumerate(data.images)}
     class_numbers = {key: n for n, key in enumerate(dict.fromkeys(_key(each.id) for each in data.categories))}
+    image_of = cache(lambda id_: image_numbers.get(_key(id_), len(data.images)))
+    class_of = cache(lambda id_: class_numbers.setdefault(_key(id_), len(class_numbers)))
     table = np.empty((7, len(data.annotations)))
     for start in range(0, len(data.annotations), BATCH_BOXES):
         text = b"[%b]" % b",".join(data.annotations[start : start + BATCH_BOXES])
         notes = msgspec.json.decode(text, type=list[_Annotation])
-        boxes = (box if type(box) is list and len(box) == 4 else NO_BOX for box in _column(notes, "bbox"))
+        boxes = [box if type(box := note.bbox) is list and len(box) == 4 else NO_BOX for note in notes]
+        is_ignored = (as_numbers([n.iscrowd for n in notes]) > 0) | (
+            as_numbers([n.ignore for n in notes]) > 0
+        )
         columns = [
-            _look_up(_column(notes, "image_id"), lambda key: image_numbers.get(key, len(data.images))),
-            _look_up(
-                _column(notes, "category_id"), lambda key: class_numbers.setdefault(key, len(class_numbers))
-            ),
-            ((as_numbers(_column(notes, "iscrowd")) > 0) | (as_numbers(_column(notes, "ignore")) > 0))
-            + 2 * (as_numbers(_column(notes, "area")) <= 0),
+            as_numbers([image_of(note.image_id) for note in notes]),
+            as_numbers([class_of(note.category_id) for note in notes]),
+            is_ignored + 2 * (as_numbers([note.area for note in notes]) <= 0),
             as_numbers(list(chain.from_iterable(boxes))).reshape(-1, 4).T,
         ]
         table[:, start : start + BATCH_BOXES] = np.vstack(columns)
@@ -188,8 +191,3 @@ def _image_path(json_path: Path, file_name: object) -> str:
 def _key(id_: Id) -> str:
     """Exporters mix 7, 7.0 and "7"."""
     return str(id_).removesuffix(".0")
-
-
-def _look_up(ids: list[Id], number_of: Callable[[str], int]) -> Array:
-    by_id = {id_: number_of(_key(id_)) for id_ in dict.fromkeys(ids)}
-    return np.fromiter(map(by_id.__getitem__, ids), np.intp, len(ids))

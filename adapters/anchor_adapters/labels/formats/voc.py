@@ -6,7 +6,7 @@ import os
 import re
 import threading
 from collections.abc import Collection, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -62,33 +62,39 @@ def read_voc(
 
 def _read_batch(files: Sequence[str], include_ignored: bool, classes: Collection[str] | None) -> Batch:
     skipped = Tallies()
-    names: dict[str, int] = {}
+    sizes_px, counts = [], []
     corners: list[str | None] = []
-    sizes_px, found = [], []
+    labels: list[str] = []
+    flags: list[str] = []
     for path in files:
         root = _parse(path)
         if root is None:
             skipped.add(BAD_FILE, 1, path)
-            sizes_px.append((0.0, 0.0))
-            continue
-        for number, item in enumerate(root.findall("object")):  # not `iter`: parts have boxes too
+        items = [] if root is None else root.findall("object")  # not `iter`: parts have boxes too
+        for item in items:
             box = item.find("bndbox")
             corners += [None] * 4 if box is None else map(box.findtext, CORNERS)
-            label = names.setdefault(item.findtext("name", "").strip(), len(names))
-            difficult = item.findtext("difficult", "").strip().lower() in FLAG_SET
-            found.append((len(sizes_px), number, label, difficult))
-        sizes_px.append(_size_px(root, path))
+            labels.append(item.findtext("name", ""))
+            flags.append(item.findtext("difficult", ""))
+        counts.append(len(items))
+        sizes_px.append((0.0, 0.0) if root is None else _size_px(root, path))
 
-    image_index, object_index, class_index, flagged = np.array(found, np.intp).reshape(-1, 4).T
+    names: dict[str, int] = {}
+    class_of = cache(lambda label: names.setdefault(label.strip(), len(names)))
+    class_index = np.fromiter(map(class_of, labels), np.intp)
+    is_difficult = np.fromiter(map(cache(lambda flag: flag.strip().lower() in FLAG_SET), flags), bool)
+    image_index = np.repeat(np.arange(len(files)), counts)
     image_wh_px = np.array(sizes_px).reshape(-1, 2).T
 
     def place(row: int) -> str:
         path = files[image_index[row]]
         data = Path(path).read_bytes()
-        starts = [tag.start() for tag in re.finditer(rb"<object[\s>/]", data)][object_index[row] :]
+        starts = [tag.start() for tag in re.finditer(rb"<object[\s>/]", data)][
+            row - sum(counts[: image_index[row]]) :
+        ]
         return f"{path}:{len(data[: starts[0] + 1].splitlines())}" if starts else path
 
-    faults = [] if include_ignored else [(IGNORED, flagged > 0)]
+    faults = [] if include_ignored else [(IGNORED, is_difficult)]
     if classes is not None:
         faults.insert(0, (OTHER_CLASS, np.array([name not in classes for name in names], bool)[class_index]))
     rows = Rows.from_pixels(

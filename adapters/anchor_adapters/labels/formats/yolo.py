@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from anchor_adapters.files import read_lines
@@ -20,8 +21,8 @@ from anchor_adapters.labels.folders import LABEL_FOLDER, Folder, stem, unread_no
 from anchor_adapters.labels.foreign import foreign_format
 from anchor_adapters.labels.images import any_image_size, image_sizes_px, is_image
 from anchor_adapters.labels.lists import LabelFinder, label_folders, read_image_list
-from anchor_adapters.labels.rows import Rows, as_number
-from anchor_adapters.labels.sampled import with_sampled_sizes
+from anchor_adapters.labels.rows import Rows, as_numbers
+from anchor_adapters.labels.sampled import all_exist, with_sampled_sizes
 from anchor_core import Array, Boxes
 
 MAX_CLASSES = 100_000
@@ -64,7 +65,8 @@ def read_folder(folder: Folder, options: ReadOptions) -> Dataset | None:
     if not images:
         return None
     notes = unread_notes(folder.path, folder.labels, labels)
-    return read_yolo(str(folder.path), images, options, _class_names(folder.path, folder.texts)).noting(notes)
+    names = _class_names(folder.path, folder.texts)
+    return read_yolo(str(folder.path), images, options, names, do_exist=folder.images_have_text).noting(notes)
 
 
 def _images_of(labels: list[str]) -> list[str]:
@@ -91,9 +93,19 @@ def read_yolo(
     class_names: Sequence[str] = (),
     *,
     keypoints: bool = False,
+    do_exist: bool = False,
 ) -> Dataset:
-    """Read each image's label file. With `keypoints`, long rows are a box and its points, not a polygon."""
-    if options.image_sizes and options.samples_sizes and len(images) > MANY_IMAGES:
+    """Read each image's label file.
+
+    With `keypoints`, long rows are a box and its points, not a polygon. `do_exist` is for images that come
+    from a folder's listing.
+    """
+    if (
+        options.image_sizes
+        and options.samples_sizes
+        and len(images) > MANY_IMAGES
+        and (do_exist or all_exist(images))
+    ):
         unsized = read_yolo(
             source, images, replace(options, image_sizes=False), class_names, keypoints=keypoints
         )
@@ -172,7 +184,7 @@ class _Table:
         at = word_start[first_word[lines]]
         return cls(
             paths=paths,
-            numbers=_numbers(np.maximum(data, ord(" ")).tobytes()),
+            numbers=_numbers(np.maximum(data, ord(" ")), word_start),
             row_start=first_word[lines],
             row_length=words[lines],
             row_file=row_file,
@@ -223,11 +235,12 @@ class _Table:
         return np.vstack([np.minimum.reduceat(xy, first, axis=1), np.maximum.reduceat(xy, first, axis=1)])
 
 
-def _numbers(words: bytes) -> Array:
-    if words.isspace():
-        return np.full(1, math.nan)
+def _numbers(text: Array, word_start: Array) -> Array:
+    """As one JSON list, which reads faster than NumPy's text. `text` starts and ends with a space."""
+    listed = text.copy()
+    listed[word_start[1:] - 1], listed[0], listed[-1] = ord(","), ord("["), ord("]")
     try:
-        # A row that ends in a space can crash NumPy 1.23.
-        return np.loadtxt([words.decode("ascii").strip()], comments=None, ndmin=1)
-    except ValueError:
-        return np.array([as_number(word) for word in words.split()])
+        values: Sequence[object] = msgspec.json.decode(listed.data, type=list[float])
+    except msgspec.DecodeError:  # a word, or a number such as .5
+        values = text.tobytes().split()
+    return as_numbers(values or [math.nan])
