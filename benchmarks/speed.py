@@ -38,7 +38,7 @@ CFG, YAML = EXAMPLES / "darknet/small.cfg", EXAMPLES / "yolov5/model.yaml"
 RCNN, ANCHOR_FREE = EXAMPLES / "mmdet/my_faster_rcnn.py", EXAMPLES / "anchor-free/model.yaml"
 DETECTRON2 = EXAMPLES / "detectron2/my_faster_rcnn.yaml"
 COMMAND = [sys.executable, "-m", "anchor_plugin"]
-MIN_TURNS, MIN_S = 3, 8
+MIN_TURNS, MIN_S = 5, 4
 CALC_ANCHORS_OPTIONS = ["-num_of_clusters", 9, "-width", 416, "-height", 416]
 PYCOCOTOOLS = "import sys; from pycocotools.coco import COCO; COCO(sys.argv[1])"
 
@@ -91,12 +91,20 @@ def race(what: str, ours: Callable[[], object], peer: str = "", *peer_words: obj
 
 def commands(data: Path, darknet: str | None, cfg: Path) -> None:
     listed, coco = ["--data", data / "obj.data"], ["--data", data / "coco.json"]
-    peer = ["calc_anchors", darknet, "detector", "calc_anchors", data / "obj.data", *CALC_ANCHORS_OPTIONS]
-    race("diff cfg, .data", command("diff", cfg, *listed), *peer * bool(darknet))
-    peer = ["pycocotools' load", sys.executable, "-c", PYCOCOTOOLS, data / "coco.json"]
-    race("diff cfg, COCO JSON", command("diff", cfg, *coco), *peer * bool(find_spec("pycocotools")))
+    ours = {
+        "diff cfg, .data": command("diff", cfg, *listed),
+        "diff cfg, COCO JSON": command("diff", cfg, *coco),
+        "diff YOLOv5 YAML, letterboxed": command("diff", YAML, "--data", data / "data.yaml"),
+    }
     if (data / "Annotations").is_dir():
-        race("diff cfg, VOC XML", command("diff", cfg, "--data", data / "Annotations"))
+        ours["diff cfg, VOC XML"] = command("diff", cfg, "--data", data / "Annotations")
+    peer = partial(process, darknet, "detector", "calc_anchors", data / "obj.data", *CALC_ANCHORS_OPTIONS)
+    times_s = medians_s(*ours.values(), *[peer] * bool(darknet))
+    for what, ours_s in zip(ours, times_s):
+        show(what, ours_s, "calc_anchors" if darknet else "", times_s[-1])
+    if find_spec("pycocotools"):
+        loading = (sys.executable, "-c", PYCOCOTOOLS, data / "coco.json")
+        race("diff cfg, COCO JSON", ours["diff cfg, COCO JSON"], "pycocotools' load", *loading)
     letterboxed(data)
     race("check anchor-free YAML, letterboxed", command("check", ANCHOR_FREE, "--data", data / "data.yaml"))
     if find_spec("mmengine"):
@@ -104,8 +112,25 @@ def commands(data: Path, darknet: str | None, cfg: Path) -> None:
     race("diff Detectron2 YAML, COCO JSON", command("diff", DETECTRON2, "--force", *coco))
     race("patch cfg, .data", command("patch", cfg, "--force", "-o", "out.cfg", *listed))
     race("review cfg, .data", command("review", cfg, "out.cfg", *listed))
+    branch(cfg, listed)
     race("check cfg, .data, with --report", command("check", cfg, "--report", "report.html", *listed))
     race("fit, .data, stretched", command("fit", data / "obj.data", "--resize", "stretch"))
+
+
+def branch(cfg: Path, listed: list[object]) -> None:
+    """Twenty configs that share one dataset, each with an edit."""
+    with tempfile.TemporaryDirectory() as repository:
+        texts, back = (cfg.read_text(), Path("out.cfg").read_text()), Path.cwd()
+        os.chdir(repository)
+        process("git", "init")
+        for text in texts:
+            for number in range(20):
+                Path(f"{number}.cfg").write_text(text)
+            if text is texts[0]:
+                process("git", "add", ".")
+                process("git", "-c", "user.name=a", "-c", "user.email=a@example.com", "commit", "-m", "Stock")
+        race("review --base, 20 cfgs, .data", command("review", "--base", "HEAD", *listed))
+        os.chdir(back)
 
 
 def letterboxed(data: Path) -> None:
@@ -165,7 +190,22 @@ def in_script(data: Path) -> None:
         race("API: check Detectron2 cfg, from its catalog", partial(anchor_plugin.check, cfg))
 
 
+def forget(data: Path) -> None:
+    """Drop the label files' contents from the system's cache. Their names and sizes may stay there."""
+    os.sync()
+    for folder, _, names in os.walk(data / "labels"):
+        for name in names:
+            descriptor = os.open(f"{folder}/{name}", os.O_RDONLY)
+            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+            os.close(descriptor)
+
+
 def scaling(large: Path, huge: Path, cfg: Path) -> None:
+    times_s = []
+    for data in (large, huge):
+        forget(data)
+        times_s.append(once_s(command("diff", cfg, "--data", data / "obj.data")))
+    print(f"  obj.data, not cached: {times_s[1]:.1f} s, {times_s[1] / times_s[0]:.1f}x the large set")
     for name in ("obj.data", "coco.json"):
         large_s, huge_s = medians_s(*(command("diff", cfg, "--data", data / name) for data in (large, huge)))
         peak_mb = process(*COMMAND, "diff", cfg, "--data", huge / name)
@@ -179,6 +219,7 @@ def main() -> None:
     parser.add_argument("--calc-anchors", type=os.path.abspath, help="a Darknet that has that subcommand")
     parser.add_argument("--cfg", type=lambda text: Path(text).resolve(), default=CFG)
     parser.add_argument("--huge", type=lambda text: Path(text).resolve(), help="ten times the last dataset")
+    parser.add_argument("--others", nargs="+", default=[], type=os.path.abspath, help="more COCO files")
     parser.add_argument("--photos", type=lambda text: Path(text).resolve(), help="real images, as data.yaml")
     parser.add_argument(
         "--only", nargs="+", default=["commands", "memory", "script", "plugins"], help="or some of these"
@@ -194,6 +235,8 @@ def main() -> None:
             print(options.huge.name)
             scaling(options.datasets[-1], options.huge, cfg)
         race("show cfg", command("show", cfg))
+        for coco in options.others:
+            race(f"diff cfg, {Path(coco).name}", command("diff", cfg, "--data", coco))
         if options.photos:
             print(options.photos.name)
             letterboxed(options.photos)
