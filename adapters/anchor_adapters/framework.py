@@ -46,6 +46,14 @@ class SeveralGenerators(UnknownAnchors):
         self.levels = levels  # by key; empty for a type that we do not model
 
 
+class SetInTraining(AnchorError):
+    """A config whose anchors need not be those that its weights decode by."""
+
+    def __init__(self, message: str, levels: tuple[Level, ...]) -> None:
+        super().__init__(message)
+        self.levels = levels  # that training starts from
+
+
 @dataclass(frozen=True)
 class Settings:
     """What frameworks keep outside their configs. Each model names those that it takes."""

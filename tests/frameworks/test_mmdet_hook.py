@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import anchor_plugin
+from anchor_adapters.framework import SetInTraining
 from anchor_adapters.mmdet.config import MmdetConfig
 from anchor_core.anchors.levels import Level
 from anchor_plugin import AnchorError
@@ -31,6 +32,13 @@ def hooked(name, data, **plan):
     return put(config, config.read_text().replace("AnchorHook'", "AnchorHook'" + settings))
 
 
+def starting(config):
+    """The anchors in a hooked config, which `show` does not pass off as the trained ones."""
+    with pytest.raises(SetInTraining) as refusal:
+        anchor_plugin.show(config)
+    return refusal.value.levels
+
+
 def anchors(model):
     return sizes_of(head_of(model).prior_generator)
 
@@ -48,7 +56,7 @@ def weights(model):
 def test_the_hook_trains_like_a_config_that_holds_its_anchors(drawn, name):
     config = hooked(name, drawn, force=True)
     with_hook = runner(config).train()
-    assert anchors(with_hook) == fitted() != flat(anchor_plugin.show(config))
+    assert anchors(with_hook) == fitted() != flat(starting(config))
     assert "+++ b/small.py" in Path("run/anchors.diff").read_text()
     dump = Path("run/small.py").read_text()
     assert "anchor_plugin" not in dump
@@ -167,7 +175,7 @@ def test_a_scheduled_swap_moves_no_box(drawn, name):
     hook.before_train_epoch = watched
     trainer.train()
     for (old, before), (new, after) in zip(*seen):
-        assert old == pytest.approx(flat(anchor_plugin.show(config)), abs=0.01)
+        assert old == pytest.approx(flat(starting(config)), abs=0.01)
         assert old != new == fitted(stem="anchors_epoch1")
         assert np.abs(after - before).max() < 0.01
     assert anchors(module("mmdet.apis").init_detector(str(config), "run/epoch_1.pth", device="cpu")) == old
@@ -242,4 +250,4 @@ def test_the_example(example):
         json.dumps({**(coco := json.loads(Path("train.json").read_text())), "images": coco["images"][:12]}),
     )
     subprocess.run([sys.executable, "train_with_hook.py"], check=True)
-    assert anchor_plugin.show("work_dirs/with_hook/with_hook.py") != anchor_plugin.show("with_hook.py")
+    assert anchor_plugin.show("work_dirs/with_hook/with_hook.py") != starting("with_hook.py")

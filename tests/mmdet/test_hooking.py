@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,25 @@ def test_hook_keeps_other_hooks_and_settles(example, run, base, own):
     assert config["model"]["rpn_head"]["anchor_generator"]["type"] == "anchor_plugin.mmdet.AnchorGenerator"
     assert run("hook", path).out == "x.py needs no change\n"
     assert anchor_plugin.patch(path).written == Path("x.py")
+
+
+@pytest.mark.parametrize("name", ["mmdet", "yolov5"])
+def test_anchors_that_training_replaces_are_not_given_to_a_decoder(example, run, name):
+    example(name)
+    if name == "mmdet":
+        module("mmengine")
+        config = anchor_plugin.hook("my_faster_rcnn.py").path
+    else:
+        config = put(
+            "model.yaml", re.sub(r"anchors:\n(  - .*\n)+", "anchors: 3\n", Path("model.yaml").read_text())
+        )
+    shown = run("show", config)
+    assert shown.status == 0 and "stride 8" in shown.out and "training starts from" in shown.out
+    for words in (["--as", "list"], ["--as", "json"], ["--json"]):
+        ran = run("show", config, *words)
+        assert (ran.status, ran.out) == (2, "") and "give a checkpoint" in ran.err
+    with pytest.raises(anchor_plugin.AnchorError, match="give a checkpoint"):
+        anchor_plugin.show(config)
 
 
 def test_a_version_1_record_opens():

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Union
 
 from anchor_adapters.files import PathLike, Paths, as_paths, peek
-from anchor_adapters.framework import NO_HOOK, Editable, Model, Scripted, Settings, Size
+from anchor_adapters.framework import NO_HOOK, Editable, Model, Scripted, SetInTraining, Settings, Size
 from anchor_adapters.registry import (
     differ_in_comments_alone,
     is_checkpoint,
@@ -32,7 +32,7 @@ from anchor_plugin.options import (
     require_recipe,
 )
 from anchor_plugin.render.for_programs import unified_diff
-from anchor_plugin.render.sentences import NO_FILE
+from anchor_plugin.render.sentences import NO_FILE, SET_IN_TRAINING
 from anchor_plugin.results import Advice, Review, Verdict, Written
 from anchor_plugin.reviewing.compare import Data, compare, compare_with_checkpoint, excused
 from anchor_plugin.reviewing.gate import Gate
@@ -55,6 +55,7 @@ def show(
 ) -> tuple[Level, ...]:
     """The anchors of a config or a checkpoint, or of a `preset`, finest level first, in input pixels.
 
+    A config that leaves its anchors to training is refused: give its checkpoint.
     `strides`, `generator` and `cfg_options` are as in `check`.
     """
     settings = pick(Settings, locals())
@@ -66,6 +67,8 @@ def show(
     model = open_with(config, settings)
     if not model.anchors:
         raise AnchorError(f"{model.path} is anchor-free: it has no anchors to show")
+    if model.restores_anchors or model.has_placeholders:
+        raise SetInTraining(SET_IN_TRAINING.format(model.path), model.anchors.levels)
     return model.anchors.levels
 
 

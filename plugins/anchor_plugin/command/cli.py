@@ -12,7 +12,7 @@ from typing import Any, TextIO
 
 import anchor_plugin as api
 from anchor_adapters.files import to_bytes
-from anchor_adapters.framework import SeveralGenerators
+from anchor_adapters.framework import SetInTraining, SeveralGenerators
 from anchor_core.errors import AnchorError, BadOption
 from anchor_plugin.command.arguments import parse
 from anchor_plugin.options import file_errors
@@ -24,6 +24,7 @@ from anchor_plugin.render.as_text import (
     levels_text,
     printable,
     verdict_text,
+    wrap,
 )
 from anchor_plugin.results import Result, Verdict
 from anchor_plugin.writing import PLOT_SUFFIXES, REPORT_SUFFIXES, require_drawable
@@ -107,6 +108,11 @@ def _show(output: Output, options: dict[str, Any]) -> int:
         if form or output.as_json:  # a program wants one set
             raise
         _say(generators_text(several.levels), sys.stdout)
+        return OK
+    except SetInTraining as early:
+        if form or output.as_json:  # a program would decode by them
+            raise
+        _say(f"{levels_text(early.levels)}\n\n{wrap(str(early))}", sys.stdout)
         return OK
     output.say(levels_dict(levels), api.export(levels, form) if form else levels_text(levels))
     return OK

@@ -78,6 +78,9 @@ NO_FILE = (
     "{} has no file to edit: `diff` prints the lines to add to your script, "
     "or call anchor_plugin.patch(model, data=...) there"
 )
+SET_IN_TRAINING = (
+    "{} holds only the anchors that training starts from: for the trained ones, give a checkpoint"
+)
 NAMED_CLASSES = 3
 
 
