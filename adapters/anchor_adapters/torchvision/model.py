@@ -120,7 +120,7 @@ class Anchored(Built, Scripted):
         owner = "model" if self._owner is self._module else "model.rpn"
         return (
             f"from {STOCK_MODULE} import {generator['type']}\n\n{self._size.comment(self)}"
-            "# After building the model, both to train and to predict.\n"
+            "# In place of anchor_plugin.patch: after building the model, to train and to predict.\n"
             f"{owner}.anchor_generator = {call_text(generator)}\n"
         )
 

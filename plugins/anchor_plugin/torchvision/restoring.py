@@ -21,8 +21,12 @@ def restore(model: Any, state_dict: Mapping[str, Any], *, strict: bool = True) -
     detector = find_detector(model)
     if detector is None:
         raise BadOption(f"model is a {type(model).__name__}: give a torchvision detector")
-    if not isinstance(state_dict, Mapping) or any(isinstance(each, Mapping) for each in state_dict.values()):
-        raise BadOption("state_dict is not one: give the weights themselves, such as checkpoint['model']")
+    if not isinstance(state_dict, Mapping):
+        raise BadOption(f"state_dict is a {type(state_dict).__name__}: give what torch.load returns")
+    if any(isinstance(each, Mapping) for each in state_dict.values()):
+        raise BadOption(
+            "state_dict is a whole checkpoint: give the weights themselves, such as checkpoint['model']"
+        )
     weights = copy.deepcopy(state_dict, {id(each): each for each in state_dict.values()})  # but no tensor
     for name in WRAPPED_NAMES:
         consume_prefix_in_state_dict_if_present(weights, f"{name}.")

@@ -145,3 +145,5 @@ def test_a_version_2_record_opens_and_others_are_refused(run):
         restore(small("RetinaNet"), weights())
     with pytest.raises(AnchorError, match="give the weights themselves"):
         restore(model, {"model": weights()})
+    with pytest.raises(AnchorError, match=r"is a str: give what torch\.load returns"):
+        restore(model, "weights.pth")
