@@ -169,13 +169,13 @@ def split(photos: list[Photo], twin_correlation: float) -> dict[str, list[Photo]
     return {"train": train, "val": list(islice(val, MAX_VAL_IMAGES))}
 
 
-def write_split(photos: list[Photo], names: list[str], coco_json: Path) -> None:
+def write_split(photos: list[Photo], names: list[str], coco_json: Path, max_side_px: int) -> None:
     coco_json.with_suffix("").mkdir(parents=True)
     images, annotations = [], []
     for image_id, photo in enumerate(photos):
         pixels = cv2.imread(str(photo.path))
         source_wh_px = (1, 1) if photo.relative else pixels.shape[1::-1]
-        scale = MAX_SIDE_PX / max(pixels.shape)
+        scale = max_side_px / max(pixels.shape)
         if scale < 1:
             pixels = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         height_px, width_px = pixels.shape[:2]
@@ -198,9 +198,11 @@ def main() -> None:
     parser.add_argument("dataset", choices=READERS)
     parser.add_argument("source", type=Path, help="the public dataset's folder")
     parser.add_argument("output", type=Path, help="gets a new folder with the dataset's name")
+    parser.add_argument("--max-side-px", type=int, help="shrink further, into a folder such as cells-160")
     arguments = parser.parse_args()
 
-    folder = arguments.output / arguments.dataset
+    side_px = arguments.max_side_px
+    folder = arguments.output / (f"{arguments.dataset}-{side_px}" if side_px else arguments.dataset)
     if folder.exists():
         parser.error(f"{folder} exists already")
     photos = list(READERS[arguments.dataset](arguments.source))
@@ -210,7 +212,7 @@ def main() -> None:
     # A lone speck is a shifted copy of every other, so that set has only its groups to go by.
     twin_correlation = np.inf if arguments.dataset == "specks" else TWIN_CORRELATION
     for part, chosen in split(photos, twin_correlation).items():
-        write_split(chosen, names, folder / f"{part}.json")
+        write_split(chosen, names, folder / f"{part}.json", side_px or MAX_SIDE_PX)
 
 
 if __name__ == "__main__":

@@ -49,7 +49,7 @@ def test_a_head_is_listed_and_never_recommended():
     advice = advised(exactly(6))
     assert [4, 8, 16, 32] in [each["strides"] for each in advice.to_dict()["options"]]
     assert advice.to_dict()["recommended"]["strides"] == [8, 16, 32]
-    assert advice.text().endswith("Train and predict with imgsz=1280.")
+    assert " ".join(advice.text().split()).endswith("Train and predict with imgsz=1280.")
 
 
 def test_boxes_beyond_reach_are_named_and_get_options():
@@ -109,7 +109,8 @@ def test_advice_always_gives_more_pixels_and_never_more_small_boxes(seed):
     ).coverage
     if then := coverage.recommended:
         assert then in coverage.options and then.zoom >= 1.2 and then.option.cost > 1
-        assert then.small_share <= coverage.present.small_share > 1 / 3
+        assert then.small_share <= coverage.present.small_share
+        assert coverage.present.small_share > 1 / 3 or coverage.present.option.input_wh_px[0] < 256
         assert then.option.input_wh_px[0] % 32 == 0
         assert then.option.input_wh_px[0] <= 1536 or then.option.tile_px
 
@@ -232,3 +233,15 @@ def test_the_verdict_fits_one_screen_and_verbose_has_the_rest(run, name):
     assert len(short.splitlines()) <= 24 and set(short.splitlines()) < set(long.splitlines())
     for words in ("mean IoU", "boxes at stride", "compute\n"):
         assert words in long and words not in short.split("Change the input")[0]
+
+
+@pytest.mark.parametrize(("imgsz", "advised_px"), [(128, 256), (160, 320), (224, 320), (256, None)])
+def test_a_very_small_input_is_raised_even_for_large_boxes(imgsz, advised_px):
+    advice = advised(exactly(300), imgsz=imgsz)
+    assert (advice.to_dict()["recommended"] or {}).get("imgsz") == advised_px
+    assert ("even large boxes" in advice.reason) == bool(advised_px)
+
+
+def test_advice_that_stops_at_twice_the_size_says_so():
+    assert advised(exactly(5)).reason.endswith("so check again at that size")
+    assert advised(exactly(10)).reason.endswith("4 times the compute")

@@ -92,6 +92,7 @@ class Policy:
     # The input size. Only more pixels on the boxes are ever recommended: see docs/input-size.md.
     small_px: float = 16  # in the input, whatever the grid: a finer head adds cells, not pixels
     max_small_share: float = 1 / 3  # COCO has an eighth at 640, and a fifth at 416
+    min_input_px: int = 256  # on the long side. From 160 and 224 even large boxes gained 5 AP a step
     zoom_range: Pair = (1.2, 2.1)  # less is not worth a new run, and we have not trained more
     max_input_px: int = 1536  # as a square's side. Larger images are better tiled
     max_outgrown_share: float = 0.05  # that more pixels may put beyond reach
@@ -289,8 +290,11 @@ class Policy:
             found.append(_doubt("outgrown", share=after.above_coarsest_share))
         return found
 
-    def needs_pixels(self, setting: Setting) -> bool:
+    def has_small_boxes(self, setting: Setting) -> bool:
         return setting.small_share > self.max_small_share
+
+    def needs_pixels(self, setting: Setting) -> bool:
+        return self.has_small_boxes(setting) or max(setting.option.input_wh_px) < self.min_input_px
 
     def recommend(self, present: Setting, options: Sequence[Setting]) -> Setting | None:
         """The cheapest that gives the boxes enough pixels, or else the one that comes nearest."""
@@ -303,7 +307,7 @@ class Policy:
             if each.zoom >= least and each.large_share - present.large_share <= self.max_outgrown_share
         ]
         whole = [each for each in fit if each.option.move != Move.TILES]
-        is_hopeless = all(map(self.needs_pixels, whole))
+        is_hopeless = all(map(self.has_small_boxes, [present, *whole]))
         most_whole = max((each.zoom for each in whole), default=0)
         tiled = [each for each in fit if is_hopeless and each.zoom > most_whole]
         learnable = [each for each in whole if each.unlearnable_share <= self.max_too_small_share]

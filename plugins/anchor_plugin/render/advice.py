@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from anchor_plugin.results import Advice
 
 HELPED_CLASSES = 3
+LOW_INPUT = "below {} px, even large boxes gained from more pixels in our short fine-tuning runs"
 CAVEAT = "Heads and smaller inputs are only listed, never recommended."
 
 
@@ -40,8 +41,11 @@ def reason(coverage: Coverage) -> str:
     small += f" at {size(now.option.input_wh_px)}"
     if then:
         cost = f"{then.option.cost:.2g}" if then.option.cost < 10 else f"{then.option.cost:.0f}"
-        left = f"would leave {share(then.small_share)}, for {cost} times the compute"
-        return f"{small}; {name(then.option, now.option)} {left}"
+        advised, price = name(then.option, now.option), f"{cost} times the compute"
+        if not POLICY.has_small_boxes(now):
+            return f"{LOW_INPUT.format(POLICY.min_input_px)}; {advised} takes {price}"
+        more = ", so check again at that size" if POLICY.has_small_boxes(then) else ""
+        return f"{small}; {advised} would leave {share(then.small_share)}, for {price}{more}"
     if now.large_share > POLICY.max_outgrown_share:
         small += f" ({share(now.large_share)} are beyond the head's reach: see the options)"
     if POLICY.needs_pixels(now):
