@@ -45,6 +45,8 @@ def dataset(text):
         ("model = dict(train_cfg=dict(rpn=dict(assigner=dict(type='Odd'))))", "we do not model Odd"),
         ("model = dict(train_cfg=dict(rpn=dict(assigner=dict(min_pos_iou='x'))))", "wrong form"),
         (f"_base_.{PIPELINE}.append(dict(type='Resize', scale=(1e308, 9)))", "Resize needs sizes from"),
+        (f"_base_.{PIPELINE}.append(dict(type='Resize', scale=(0.5, 0.5)))", "Resize needs sizes from"),
+        (f"_base_.{PIPELINE}.append(dict(type='Mosaic', img_scale=1e999))", "Mosaic needs sizes from"),
         ("train_dataloader = dict(dataset=dict(ann_file='no.json'))", "no.json do not exist"),
         ("train_dataloader = dict(dataset=dict(type='Mine'))", "Mine can be read only through MMDetection"),
         ("train_dataloader = dict(dataset=dict(metainfo=None))", "expects the classes 'person', 'bicycle'"),

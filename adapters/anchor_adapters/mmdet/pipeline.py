@@ -115,12 +115,11 @@ class Pipeline:
             return (Scale("keep-ratio", tuple(pair(side) for side in _spread(*t["random_size_range"]))),)
         else:
             return None
-        if not all(0 < side < MAX_SIDE_PX for size in sizes_px for side in size):
-            raise AnchorError(f"{name} needs sizes from 1 to {MAX_SIDE_PX:,} px")
         # Testing uses the nominal size, or the largest of a choice.
         plain_px = max(map(pair, t["scale"])) if name == "RandomResize" and not t.get("ratio_range") else None
         scale = Scale(mode, tuple(sizes_px), enlarges=mode != "letterbox" or t.get("allow_scale_up", True))
         plain_px = plain_px or (pair(t["scale"]) if "scale" in t else max(sizes_px, key=math.prod))
+        _require_sizes(name, [*sizes_px, plain_px])
         self._set_plain(mode, plain_px, enlarges=scale.enlarges)
         is_padded = name == "LetterResize" and mode == "letterbox" and not t.get("use_mini_pad")
         return (scale, Pad(sizes_px[0])) if is_padded else (scale,)
@@ -146,6 +145,7 @@ class Pipeline:
             return (MinSize(pair(t.get("min_gt_bbox_wh", (1, 1)))),) if t.get("by_box", True) else ()
         if name in ("Mosaic", "Mosaic9", "CachedMosaic"):
             self._set_plain("letterbox", pair(t.get("img_scale", 640)))
+            _require_sizes(name, [self._plain[1]])
             centre_range = pair(t.get("center_ratio_range", (0.5, 1.5)))
             return _maybe(t.get("prob", 1), Mosaic(self._plain[1], centre_range))
         if name in ("RandomAffine", "YOLOv5RandomAffine"):
@@ -169,6 +169,11 @@ def batch_transforms(model: Tree) -> list[Tree]:
     """Resizes that the model applies to whole batches, after the pipeline."""
     preprocessors = [node for _, node in walk(model.get("data_preprocessor"))]
     return [step for node in preprocessors for step in node.get("batch_augments") or []]
+
+
+def _require_sizes(name: str, sizes_px: Sequence[Pair]) -> None:
+    if not all(1 <= side < MAX_SIDE_PX for size in sizes_px for side in size):
+        raise AnchorError(f"{name} needs sizes from 1 to {MAX_SIDE_PX:,} px")
 
 
 def _maybe(probability: float, *steps: Step) -> tuple[Step, ...]:
