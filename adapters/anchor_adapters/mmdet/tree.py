@@ -1,6 +1,7 @@
 """A config: resolved, as plain dicts and lists, and as its own text."""
 
 import ast
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -37,6 +38,8 @@ def dotted(path: KeyPath) -> str:
 
 def pair(value: Any) -> tuple[float, float]:
     first, second = value if isinstance(value, (list, tuple)) else (value, value)
+    if not math.isfinite(float(first) + float(second)):
+        raise ValueError(f"{value} is not finite")
     return float(first), float(second)
 
 
