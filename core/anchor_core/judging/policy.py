@@ -92,7 +92,7 @@ class Policy:
     # The input size. Only more pixels on the boxes are ever recommended: see docs/input-size.md.
     small_px: float = 16  # in the input, whatever the grid: a finer head adds cells, not pixels
     max_small_share: float = 1 / 3  # COCO has an eighth at 640, and a fifth at 416
-    min_input_px: int = 256  # on the long side. From 160 and 224 even large boxes gained about 5 AP a step
+    min_input_px: int = 256  # on the long side. From 160 and 224 even large boxes gained 4 to 8 AP a step
     zoom_range: Pair = (1.2, 2.1)  # less is not worth a new run, and we have not trained more
     max_input_px: int = 1536  # as a square's side. Larger images are better tiled
     max_outgrown_share: float = 0.05  # that more pixels may put beyond reach
