@@ -47,6 +47,10 @@ def dataset(text):
         (f"_base_.{PIPELINE}.append(dict(type='Resize', scale=(1e308, 9)))", "Resize needs sizes from"),
         (f"_base_.{PIPELINE}.append(dict(type='Resize', scale=(0.5, 0.5)))", "Resize needs sizes from"),
         (f"_base_.{PIPELINE}.append(dict(type='Mosaic', img_scale=0.5))", "Mosaic needs sizes from"),
+        (
+            f"_base_.{PIPELINE}.append(dict(type='BatchSyncRandomResize', random_size_range=(-9, 9)))",
+            "BatchSyncRandomResize needs sizes from",
+        ),
         (f"_base_.{PIPELINE}.append(dict(type='RandomAffine', border=1e999))", "inf is not finite"),
         ("train_dataloader = dict(dataset=dict(ann_file='no.json'))", "no.json do not exist"),
         ("train_dataloader = dict(dataset=dict(type='Mine'))", "Mine can be read only through MMDetection"),

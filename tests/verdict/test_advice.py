@@ -70,6 +70,7 @@ def test_huge_images_get_tiles():
     assert (recommended["tile"], recommended["imgsz"]) == ({"size": 960, "overlap": 0.2}, 640)
     assert recommended["cost"] == 8 * 5
     assert "Tile the images" in advice.text() and "--slice_size 960" in " ".join(advice.text().split())
+    assert "not tested tiles by training" in " ".join(advice.text().split())
 
 
 def test_huge_images_whose_boxes_a_larger_input_serves_are_not_tiled():

@@ -112,7 +112,9 @@ class Pipeline:
             zooms = _spread(*pair(t["ratio_range"]), 64)
             sizes_px = [(t["scale"][0] * zoom, t["scale"][1] * zoom) for zoom in zooms]
         elif name.endswith("BatchSyncRandomResize"):
-            return (Scale("keep-ratio", tuple(pair(side) for side in _spread(*t["random_size_range"]))),)
+            sizes_px = [pair(side) for side in _spread(*t["random_size_range"])]
+            _require_sizes(name, sizes_px)
+            return (Scale("keep-ratio", tuple(sizes_px)),)
         else:
             return None
         # Testing uses the nominal size, or the largest of a choice.

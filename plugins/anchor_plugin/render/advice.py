@@ -28,7 +28,8 @@ def headline(advice: Advice) -> str:
         action = "Tile the images"
         how = (
             f"Cut them with a tool such as SAHI (`sahi coco slice --slice_size {option.tile_px} "
-            f"--overlap_ratio {option.overlap_share:g}`), train on the tiles, and predict on tiles too"
+            f"--overlap_ratio {option.overlap_share:g}`), train on the tiles, and predict on tiles too. "
+            "This goes by box sizes alone: we have not tested tiles by training"
         )
     if not advice.is_anchor_free:
         action += " first"
