@@ -145,6 +145,10 @@ class Model(ABC):
         """Equal for models whose `read_data` gives the same. None if that is not known."""
         return None
 
+    def later_weights(self) -> list[Path]:
+        """Checkpoints of its runs since it was written, where those may hold other anchors."""
+        return []
+
     def faults(self) -> list[Finding]:
         """Those that are particular to the framework, and show without data."""
         return []

@@ -75,6 +75,8 @@ def spied():
 def test_one_epoch_by_each_route(yolov5, start):
     subprocess.run([*start, *QUICK, "--epochs", "1"], check=True)
     assert_everything_saved_holds(fitted_px())
+    with pytest.raises(anchor_plugin.AnchorError, match="such as runs/exp/weights/last"):
+        anchor_plugin.show("model.yaml")
 
 
 def test_a_script_without_callbacks_gets_us_in_place_of_autoanchor(yolov5):

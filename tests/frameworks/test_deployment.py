@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import anchor_plugin
 from frameworks.mm import FIVE, flat, runner, small_config, stock
 from frameworks.sweeping import generators, kind_of, stock_configs
 from frameworks.test_ultralytics import model_yamls
-from support import ROOT, module
+from support import ROOT, module, put
 
 
 @pytest.mark.parametrize("name", ["faster_rcnn", "retinanet"])
@@ -39,6 +40,32 @@ def test_a_yolov5_checkpoint_gives_its_buffer_not_its_yaml(drawn, run):
 
     module("ultralytics").YOLO(ROOT / "examples/anchor-free/model.yaml").save("free.pt")
     assert "is anchor-free" in run("show", "free.pt").err
+
+
+@pytest.mark.parametrize(
+    ("options", "zoom", "later_s", "is_refused"),
+    [
+        ("cfg: model.yaml", 2, 60, True),
+        (r"cfg: C:\yolov5\model.yaml", 2, 60, True),
+        ("cfg: ''\nweights: model.pt", 2, 60, True),
+        ("cfg: model.yaml", 1, 60, False),
+        ("cfg: model.yaml", 2, -60, False),
+        ("cfg: other.yaml\nweights: model.pt", 2, 60, False),
+        ("cfg: [", 2, 60, False),
+    ],
+)
+def test_a_yaml_is_not_exported_once_its_run_has_other_anchors(run, options, zoom, later_s, is_refused):
+    config = put("model.yaml", (ROOT / "examples/yolov5/model.yaml").read_text())
+    model = module("yolov5.models.yolo").DetectionModel(str(config)).half()
+    model.model[-1].anchors *= zoom
+    put("runs/train/exp/opt.yaml", options)
+    weights = put("runs/train/exp/weights/last.pt", "")
+    assert run("show", config, "--as", "list").status == 0
+    module("torch").save({"model": model}, weights)
+    os.utime(weights, (0, config.stat().st_mtime + later_s))
+    exported, shown = run("show", config, "--as", "list"), run("show", config)
+    assert (exported.status, bool(exported.out)) == ((2, False) if is_refused else (0, True))
+    assert shown.status == 0 and (str(weights) in shown.out) == is_refused
 
 
 @pytest.mark.parametrize("name", ["retinanet", "yolov5"])

@@ -18,6 +18,7 @@ from anchor_adapters.labels.dataset import Dataset, ReadOptions
 from anchor_adapters.ultralytics.dataset import YOLOV5_MISREAD, find_dataset
 from anchor_adapters.ultralytics.heads import Head
 from anchor_adapters.ultralytics.rows import are_turned, read_fitted_px, read_levels, rewrites, with_fitted_px
+from anchor_adapters.ultralytics.runs import weights_since
 from anchor_adapters.ultralytics.strides import head_strides_px
 from anchor_adapters.ultralytics.trainers import OLD_MAX_ASPECT, trainer_for
 from anchor_core import AnchorError, Detector, Family, Finding, FreePairs, Level, Pair, same_anchors
@@ -81,6 +82,9 @@ class Yolov5Config(Editable):
 
     def how_to_resize(self, wh_px: Pair) -> str:
         return f"Give us --imgsz {wh_px[0]:g} to judge the anchors there, and train with --img {wh_px[0]:g}"
+
+    def later_weights(self) -> list[Path]:
+        return weights_since(self.path)
 
     def faults(self) -> list[Finding]:
         message = "this `anchors` has no effect, as a later one wins"

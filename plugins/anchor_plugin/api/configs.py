@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Union
 
+from anchor_adapters.checkpoints import HALF_PRECISION
 from anchor_adapters.files import PathLike, Paths, as_paths, peek
 from anchor_adapters.framework import NO_HOOK, Editable, Model, Scripted, SetInTraining, Settings, Size
 from anchor_adapters.registry import (
@@ -18,7 +20,7 @@ from anchor_adapters.registry import (
     open_object,
     read_checkpoint,
 )
-from anchor_core import AnchorError, Level, Mode, Recipe
+from anchor_core import AnchorError, Level, Mode, Recipe, same_anchors
 from anchor_core.anchors.presets import PRESETS
 from anchor_core.errors import BadOption, NotAConfig
 from anchor_core.fitting.search import Algorithm, Assign
@@ -32,7 +34,7 @@ from anchor_plugin.options import (
     require_recipe,
 )
 from anchor_plugin.render.for_programs import unified_diff
-from anchor_plugin.render.sentences import NO_FILE, SET_IN_TRAINING
+from anchor_plugin.render.sentences import NO_FILE, SET_IN_TRAINING, TRAINED_OTHERWISE
 from anchor_plugin.results import Advice, Review, Verdict, Written
 from anchor_plugin.reviewing.compare import Data, compare, compare_with_checkpoint, excused
 from anchor_plugin.reviewing.gate import Gate
@@ -55,7 +57,7 @@ def show(
 ) -> tuple[Level, ...]:
     """The anchors of a config or a checkpoint, or of a `preset`, finest level first, in input pixels.
 
-    A config that leaves its anchors to training is refused: give its checkpoint.
+    A config whose anchors training replaces is refused: give its checkpoint.
     `strides`, `generator` and `cfg_options` are as in `check`.
     """
     settings = pick(Settings, locals())
@@ -69,7 +71,16 @@ def show(
         raise AnchorError(f"{model.path} is anchor-free: it has no anchors to show")
     if model.restores_anchors or model.has_placeholders:
         raise SetInTraining(SET_IN_TRAINING.format(model.path), model.anchors.levels)
+    for weights in model.later_weights():
+        if _holds_other_anchors(weights, model.anchors.levels):
+            raise SetInTraining(TRAINED_OTHERWISE.format(model.path, weights), model.anchors.levels)
     return model.anchors.levels
+
+
+def _holds_other_anchors(weights: Path, levels: Sequence[Level]) -> bool:
+    with suppress(AnchorError):  # the trainer may be writing it
+        return not same_anchors(read_checkpoint(weights).levels, levels, HALF_PRECISION)
+    return False
 
 
 @checked_with_objects

@@ -81,6 +81,7 @@ NO_FILE = (
 SET_IN_TRAINING = (
     "{} holds only the anchors that training starts from: for the trained ones, give a checkpoint"
 )
+TRAINED_OTHERWISE = "{} has other anchors than its run: for the trained ones, give a checkpoint, such as {}"
 NAMED_CLASSES = 3
 
 
