@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 RECORD = Path(__file__).with_name("results.csv")
+VERDICTS = Path(__file__).with_name("verdicts.json")
+ARMS = ("stock", "usual", "forced")
 SETTING = ("model", "dataset", "input_px", "steps")
 COLUMNS = (*SETTING, "seed", "arm", "ap", "ap50", "autoanchor_fires", "ap_by_class", "anchors")
 
@@ -35,17 +37,31 @@ def key(row: Row) -> tuple[Any, ...]:
     return (*(str(row[column]) for column in (*SETTING, "seed")), anchors)
 
 
-def table(rows: list[Row]) -> str:
-    """List each seed's AP. An arm that has had several sets of anchors shows its latest."""
-    arms = list(dict.fromkeys(row["arm"] for row in rows))
-    runs: dict[tuple[str, ...], dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+def subject(row: Row) -> str:
+    """What a verdict is about."""
+    return "{model} {dataset} {input_px}".format(**row)
+
+
+def record_verdict(row: Row, change: bool, score_gain: float) -> None:
+    verdicts = json.loads(VERDICTS.read_text())
+    verdicts[subject(row)] = {"change": change, "score_gain": round(score_gain, 3)}
+    VERDICTS.write_text(json.dumps(verdicts, indent=1, sort_keys=True) + "\n")
+
+
+def latest(rows: list[Row]) -> dict[tuple[str, ...], dict[str, list[Row]]]:
+    """By setting and arm, one run for each seed. Of several sets of anchors, an arm keeps its last."""
+    runs: dict[tuple[str, ...], dict[str, list[Row]]] = defaultdict(dict)
     for row in rows:
-        runs[tuple(row[column] for column in SETTING)][row["arm"]].append(row)
+        arms = runs[tuple(row[column] for column in SETTING)]
+        arms[row["arm"]] = [*(run for run in arms.get(row["arm"], ()) if key(run)[-1] == key(row)[-1]), row]
+    return {each: runs[each] for each in sorted(runs, key=lambda each: (*each[:2], *map(int, each[2:])))}
+
+
+def table(rows: list[Row]) -> str:
+    arms = list(dict.fromkeys(row["arm"] for row in rows))
     lines = [[*SETTING, *arms], ["---"] * (len(SETTING) + len(arms))]
-    for setting in sorted(runs, key=lambda setting: (*setting[:2], *map(int, setting[2:]))):
-        cells = [runs[setting][arm] for arm in arms]
-        latest = [[run["ap"] for run in cell if key(run)[-1] == key(cell[-1])[-1]] for cell in cells]
-        lines.append([*setting, *map(", ".join, latest)])
+    for setting, runs in latest(rows).items():
+        lines.append([*setting, *(", ".join(run["ap"] for run in runs.get(arm, ())) for arm in arms)])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 

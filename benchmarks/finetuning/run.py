@@ -11,10 +11,12 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import results
 from dataset import Split
 from detectors import Anchors, Detector
+from results import ARMS
 
 MODELS = {
     "yolov5n": ("yolov5n", "YoloV5n"),
@@ -25,7 +27,6 @@ MODELS = {
     "detectron2-rcnn": ("detectron2_rcnn", "FasterRCNN"),
     "yolo-fastest": ("yolo_fastest", "YoloFastest"),
 }
-ARMS = ("stock", "usual", "forced")
 # The frameworks pin old libraries, so the command may well live in another environment.
 PLUGIN = os.environ.get("ANCHOR_PLUGIN", "anchor-plugin")
 
@@ -71,14 +72,23 @@ def load_model(name: str, settings: str) -> type[Detector]:
     return model
 
 
-def forced_anchors(detector: Detector) -> Anchors:
-    config = detector.write_config()
-    patched = config.with_stem("patched")
-    patched.unlink(missing_ok=True)
-    options = ["--data", detector.train.coco_json, "--force", "-o", patched, *detector.plugin_options()]
-    done = subprocess.run([PLUGIN, "patch", config, *options], capture_output=True, text=True, check=False)
+def ask_plugin(detector: Detector, *arguments: object) -> dict[str, Any]:
+    options = ["--data", detector.train.coco_json, "--json", *detector.plugin_options()]
+    command = list(map(str, (PLUGIN, *arguments, *options)))
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode not in (0, 1) or "Traceback" in done.stderr:  # status 1 is a verdict
         raise RuntimeError(f"{PLUGIN} failed:\n{done.stderr}")
+    return json.loads(done.stdout)
+
+
+def forced_anchors(detector: Detector, setting: results.Row) -> Anchors:
+    """Also record the verdict, which says whether our default is this arm or the stock one."""
+    config = detector.write_config()
+    verdict = ask_plugin(detector, "check", config)
+    results.record_verdict(setting, verdict["change"], verdict["after"]["score"] - verdict["before"]["score"])
+    patched = config.with_stem("patched")
+    patched.unlink(missing_ok=True)
+    ask_plugin(detector, "patch", config, "--force", "-o", patched)
     return detector.read_anchors(patched if patched.exists() else config)
 
 
@@ -86,7 +96,7 @@ def anchors_of(arm: str, detector: Detector, setting: results.Row, finished: lis
     if arm == "stock":
         return detector.read_anchors(detector.write_config())
     if arm == "forced":
-        return detector.patched_in_script() or forced_anchors(detector)
+        return detector.patched_in_script() or forced_anchors(detector, setting)
     # The usual tools do not all repeat themselves, so the first answer stands for every seed and schedule.
     for row in finished:
         if row["arm"] == arm and all(row[column] == str(value) for column, value in setting.items()):
