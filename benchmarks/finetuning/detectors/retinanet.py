@@ -28,10 +28,10 @@ from detectors import Anchors
 from detectors.lockstep import DEVICE, Learner, as_rgb, train
 from detectors.training import batches, seed_everything
 
-CHANNELS = 128
-BATCH_IMAGES = 8
-LEARNING_RATE = 5e-4  # for AdamW: the stock SGD barely starts in so few steps
-WARMUP_STEPS = 100
+CHANNELS, HEAD_CONVS = 64, 2  # slimmed from 256 and 4, for a CPU
+BATCH_IMAGES = 4
+LEARNING_RATE = 1e-3  # for AdamW: the stock SGD barely starts in so few steps
+WARMUP_STEPS = 50
 STRIDES_PX = (8, 16, 32, 64, 128)
 BACKGROUND, IGNORED = -1, -2  # as the matcher marks them
 MEAN, DEVIATION = 0.45, 0.225  # ImageNet's, near enough for each colour
@@ -81,11 +81,16 @@ class _Unrounded(AnchorGenerator):
 def _pretrained(weights: Path, anchors: Anchors, classes: int) -> RetinaNet:
     trunk = resnet18()
     trunk.load_state_dict(torch.load(weights, weights_only=True))
+    for layer in (trunk.conv1, trunk.bn1, trunk.layer1):  # as the stock config does
+        layer.requires_grad_(False)
     layers = {"layer2": "0", "layer3": "1", "layer4": "2"}
     backbone = BackboneWithFPN(trunk, layers, [128, 256, 512], CHANNELS, LastLevelP6P7(CHANNELS, CHANNELS))
     sizes_px = tuple(tuple(base * scale for scale in anchors["scales"]) for base in anchors["base_sizes"])
     generator = _Unrounded(sizes_px, (tuple(anchors["ratios"]),) * len(sizes_px))
-    return RetinaNet(backbone, classes, anchor_generator=generator, detections_per_img=100)
+    model = RetinaNet(backbone, classes, anchor_generator=generator, detections_per_img=100)
+    for branch in (model.head.classification_head, model.head.regression_head):
+        branch.conv = branch.conv[:HEAD_CONVS]
+    return model
 
 
 class _Learner(Learner):
