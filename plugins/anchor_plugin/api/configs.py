@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Union
 
-from anchor_adapters.checkpoints import HALF_PRECISION
 from anchor_adapters.files import PathLike, Paths, as_paths, peek
 from anchor_adapters.framework import NO_HOOK, Editable, Model, Scripted, SetInTraining, Settings, Size
 from anchor_adapters.registry import (
@@ -20,7 +19,7 @@ from anchor_adapters.registry import (
     open_object,
     read_checkpoint,
 )
-from anchor_core import AnchorError, Level, Mode, Recipe, same_anchors
+from anchor_core import AnchorError, Level, Mode, Recipe
 from anchor_core.anchors.presets import PRESETS
 from anchor_core.errors import BadOption, NotAConfig
 from anchor_core.fitting.search import Algorithm, Assign
@@ -72,14 +71,14 @@ def show(
     if model.restores_anchors or model.has_placeholders:
         raise SetInTraining(SET_IN_TRAINING.format(model.path), model.anchors.levels)
     for weights in model.later_weights():
-        if _holds_other_anchors(weights, model.anchors.levels):
+        if _disagrees(model, weights):
             raise SetInTraining(TRAINED_OTHERWISE.format(model.path, weights), model.anchors.levels)
     return model.anchors.levels
 
 
-def _holds_other_anchors(weights: Path, levels: Sequence[Level]) -> bool:
+def _disagrees(model: Model, weights: Path) -> bool:
     with suppress(AnchorError):  # the trainer may be writing it
-        return not same_anchors(read_checkpoint(weights).levels, levels, HALF_PRECISION)
+        return compare_with_checkpoint(model, weights).failed
     return False
 
 
